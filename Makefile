@@ -1,0 +1,36 @@
+# Every target makes the environment it needs, in .venv. Pass options as ARGS="--root DIR".
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PROJECTS := pyproject.toml $(wildcard plugins/*/pyproject.toml)
+SYNC := UV_PROJECT_ENVIRONMENT=$(VENV) $(BIN)/uv sync --quiet --inexact --compile-bytecode \
+	--python $(BIN)/python --all-extras --group plugins
+SOURCE := mcphub $(wildcard plugins/*/ums_*) benchmarks examples
+
+.PHONY: run test lint bench
+
+run: $(VENV)/.run
+	$(BIN)/mcphub serve $(ARGS)
+
+test: lint
+	$(BIN)/pytest -q -n auto $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy $(SOURCE)
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet 'uv>=0.14,<1'
+
+$(VENV)/.run: $(PROJECTS) | $(BIN)/uv
+	$(SYNC) --no-dev
+	touch $@
+
+$(VENV)/.dev: $(PROJECTS) | $(BIN)/uv
+	$(SYNC)
+	touch $@

@@ -1,0 +1,99 @@
+"""Unified diffs in time that grows with the text, not with its square."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+
+_CONTEXT = 3
+_Span = tuple[int, int, int, int]
+"""Lines i to j of the old text become lines k to m of the new."""
+
+
+def unified_diff(old: str | None, new: str | None, path: str, limit: int | None = None) -> str:
+    """The diff of one file, where None means no file. Past `limit` characters it is cut."""
+    if old == new:
+        return ""
+    before, after = _lines(old or ""), _lines(new or "")
+    parts = [
+        f"--- {'/dev/null' if old is None else path}\n+++ {'/dev/null' if new is None else path}\n"
+    ]
+    size = 0
+    for line in _hunks(before, after):
+        size += len(line)
+        if limit is not None and size > limit:
+            parts.append(line[: max(0, len(line) - (size - limit))].rstrip("\n"))
+            parts.append("\n[The rest of this diff is left out.]\n")
+            break
+        parts.append(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n")
+    return "".join(parts)
+
+
+def _lines(text: str) -> list[str]:
+    *ended, last = text.split("\n")
+    return [line + "\n" for line in ended] + ([last] if last else [])
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    groups: list[list[_Span]] = []
+    for span in _changes(old, new):
+        if groups and span[0] - groups[-1][-1][1] <= 2 * _CONTEXT:
+            groups[-1].append(span)
+        else:
+            groups.append([span])
+    for group in groups:
+        lead, trail = min(_CONTEXT, group[0][0]), min(_CONTEXT, len(old) - group[-1][1])
+        at, end = group[0][0] - lead, group[-1][1] + trail
+        yield f"@@ -{_range(at, end)} +{_range(group[0][2] - lead, group[-1][3] + trail)} @@\n"
+        for i, j, k, m in [*group, (end, end, 0, 0)]:
+            yield from (" " + line for line in old[at:i])
+            yield from ("-" + line for line in old[i:j])
+            yield from ("+" + line for line in new[k:m])
+            at = j
+
+
+def _range(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
+def _changes(old: list[str], new: list[str]) -> Iterator[_Span]:
+    """Split at the lines that both texts have once, and trim what is alike from each part."""
+    start = (0, 0)
+    for anchor in [*_anchors(old, new), (len(old), len(new))]:
+        (i, k), (j, m), start = start, anchor, (anchor[0] + 1, anchor[1] + 1)
+        while i < j and k < m and old[i] == new[k]:
+            i, k = i + 1, k + 1
+        while i < j and k < m and old[j - 1] == new[m - 1]:
+            j, m = j - 1, m - 1
+        if j - i == m - k:
+            yield from _in_place(old, new, i, j, k - i)
+        else:
+            yield i, j, k, m
+
+
+def _in_place(old: list[str], new: list[str], i: int, end: int, shift: int) -> Iterator[_Span]:
+    while i < end:
+        j = i
+        while j < end and old[j] != new[j + shift]:
+            j += 1
+        if j > i:
+            yield i, j, i + shift, j + shift
+        i = j + 1
+
+
+def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """The longest run of unique lines that keep their order, as in patience diff."""
+    in_old, in_new = Counter(old), Counter(new)
+    place = {line: k for k, line in enumerate(new) if in_new[line] == in_old[line] == 1}
+    pairs = [(i, place[line]) for i, line in enumerate(old) if line in place]
+    tops: list[int] = []
+    piles: list[int] = []
+    for _, k in pairs:
+        pile = bisect_left(tops, k)
+        tops[pile : pile + 1] = [k]
+        piles.append(pile)
+    run, wanted = [], len(tops) - 1
+    for pair, pile in zip(reversed(pairs), reversed(piles), strict=True):
+        if pile == wanted:
+            run.append(pair)
+            wanted -= 1
+    return run[::-1]

@@ -1,0 +1,1 @@
+"""The processes that plugins run in. Nothing here imports aiohttp, structlog or jsonschema."""
