@@ -1,0 +1,1 @@
+"""Measures mcphub beside its peers. Run `python -m benchmarks [ROW...]`."""
