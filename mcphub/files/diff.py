@@ -4,28 +4,55 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 
+from mcphub.codec import encode
+
 _CONTEXT = 3
+_BLOCK = 4096
+_CUT = "[The rest of this diff is left out.]\n"
 _Span = tuple[int, int, int, int]
 """Lines i to j of the old text become lines k to m of the new."""
 
 
 def unified_diff(old: str | None, new: str | None, path: str, limit: int | None = None) -> str:
-    """The diff of one file, where None means no file. Past `limit` characters it is cut."""
+    """The diff of one file, where None means no file.
+
+    One that is longer than `limit` characters is cut to fit, and its last line says so.
+    """
     if old == new:
         return ""
-    before, after = _lines(old or ""), _lines(new or "")
+    name = path if path.isprintable() else encode(path).decode()
     parts = [
-        f"--- {'/dev/null' if old is None else path}\n+++ {'/dev/null' if new is None else path}\n"
+        f"--- {'/dev/null' if old is None else name}\n+++ {'/dev/null' if new is None else name}\n"
     ]
-    size = 0
-    for line in _hunks(before, after):
-        size += len(line)
-        if limit is not None and size > limit:
-            parts.append(line[: max(0, len(line) - (size - limit))].rstrip("\n"))
-            parts.append("\n[The rest of this diff is left out.]\n")
-            break
+    size = len(parts[0])
+    for line in _hunks(*_differing_lines(old or "", new or "")):
         parts.append(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n")
+        size += len(parts[-1])
+        if limit is not None and size > limit:
+            kept = "".join(parts)[: max(len(parts[0]), limit - len(_CUT) - 1)]
+            return kept.removesuffix("\n") + "\n" + _CUT
     return "".join(parts)
+
+
+def _differing_lines(old: str, new: str) -> tuple[list[str], list[str], int, bool]:
+    """Both texts' lines, how many common ones were dropped before them, and whether any after.
+
+    So a small edit to a large file costs a comparison of memory, not a string for each line.
+    """
+    shorter, start, tail = min(len(old), len(new)), 0, 0
+    while start + _BLOCK <= shorter and new.startswith(old[start : start + _BLOCK], start):
+        start += _BLOCK
+    while start + tail + _BLOCK <= shorter and new.endswith(
+        old[-tail - _BLOCK : len(old) - tail], 0, len(new) - tail
+    ):
+        tail += _BLOCK
+    end = len(old) - tail
+    for _ in range(_CONTEXT + 1):
+        start = max(old.rfind("\n", 0, start), 0)
+        end = old.find("\n", end) + 1 or len(old)
+    start += start > 0
+    before, after = _lines(old[start:end]), _lines(new[start : end + len(new) - len(old)])
+    return before, after, old.count("\n", 0, start), end < len(old)
 
 
 def _lines(text: str) -> list[str]:
@@ -33,9 +60,13 @@ def _lines(text: str) -> list[str]:
     return [line + "\n" for line in ended] + ([last] if last else [])
 
 
-def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+def _hunks(old: list[str], new: list[str], skipped: int, more: bool) -> Iterator[str]:
+    # Where the texts go on, their outer lines stay context: among repeated lines a change could
+    # slide there, and `patch` takes a hunk that lacks context to be at an end of the file.
+    first, last = _CONTEXT * (skipped > 0), _CONTEXT * more
     groups: list[list[_Span]] = []
-    for span in _changes(old, new):
+    for i, j, k, m in _changes(old[first : len(old) - last], new[first : len(new) - last]):
+        span = first + i, first + j, first + k, first + m
         if groups and span[0] - groups[-1][-1][1] <= 2 * _CONTEXT:
             groups[-1].append(span)
         else:
@@ -43,7 +74,9 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     for group in groups:
         lead, trail = min(_CONTEXT, group[0][0]), min(_CONTEXT, len(old) - group[-1][1])
         at, end = group[0][0] - lead, group[-1][1] + trail
-        yield f"@@ -{_range(at, end)} +{_range(group[0][2] - lead, group[-1][3] + trail)} @@\n"
+        before = _range(skipped + at, skipped + end)
+        after = _range(skipped + group[0][2] - lead, skipped + group[-1][3] + trail)
+        yield f"@@ -{before} +{after} @@\n"
         for i, j, k, m in [*group, (end, end, 0, 0)]:
             yield from (" " + line for line in old[at:i])
             yield from ("-" + line for line in old[i:j])
