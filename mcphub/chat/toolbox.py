@@ -1,0 +1,40 @@
+"""Where a conversation's tools come from, and running one call."""
+
+from typing import Protocol
+
+from mcphub.chat.messages import Call, Result
+from mcphub.codec import Json, encode
+from mcphub.errors import HubError
+
+
+class Toolbox(Protocol):
+    async def definitions(self) -> list[Json]:
+        """The tools on offer now, as `tools/list` has them."""
+
+    async def call(self, name: str, arguments: Json) -> Json:
+        """The tool's MCP result. May raise `HubError`."""
+
+
+async def execute(tools: Toolbox, call: Call) -> Result:
+    """Run a model's call. Whatever is wrong with it comes back as a result to learn from."""
+    if isinstance(call.arguments, str):
+        problem = "The arguments are not a complete JSON object. Send the call again."
+        return Result(call.id, call.name, problem, is_error=True)
+    try:
+        result = await tools.call(call.name, call.arguments)
+    except HubError as error:
+        return Result(call.id, call.name, str(error), is_error=True)
+    blocks, data = result.get("content") or [], result.get("structuredContent")
+    images = tuple(block for block in blocks if block.get("type") == "image")
+    text = "\n".join(_as_text(block) for block in blocks if block.get("type") != "image")
+    if not text and data is not None:
+        text = encode(data).decode()
+    change = data.get("change") if isinstance(data, dict) else None
+    return Result(call.id, call.name, text, bool(result.get("isError")), change, images)
+
+
+def _as_text(block: Json) -> str:
+    text = block.get("text", block.get("resource", {}).get("text"))
+    if isinstance(text, str):
+        return text
+    return f"[{block.get('type')} {block.get('uri') or block.get('mimeType') or ''}]"
