@@ -3,10 +3,12 @@
 from mcphub.files.changeset import ChangeSet
 from mcphub.files.dates import Period, parse_date
 from mcphub.files.diff import unified_diff
-from mcphub.files.globs import Glob, expand, is_glob
+from mcphub.files.globs import Glob, as_typed, expand, is_glob
 from mcphub.files.reading import Entry, Files
 from mcphub.files.ripgrep import run_ripgrep
+from mcphub.files.search import Pattern
 from mcphub.files.text import Encoding, Text, binary_type, detect_encoding
+from mcphub.files.tree import Tree, in_order
 
 __all__ = [
     "ChangeSet",
@@ -14,11 +16,15 @@ __all__ = [
     "Entry",
     "Files",
     "Glob",
+    "Pattern",
     "Period",
     "Text",
+    "Tree",
+    "as_typed",
     "binary_type",
     "detect_encoding",
     "expand",
+    "in_order",
     "is_glob",
     "parse_date",
     "run_ripgrep",

@@ -25,7 +25,7 @@ def has_capitals(text: str) -> bool:
     return text != text.lower()
 
 
-def plain(name: str) -> str:
+def as_typed(name: str) -> str:
     """A name as it would be typed: accents composed, and unusual spaces made ordinary."""
     return unicodedata.normalize("NFKC", name)
 
@@ -43,7 +43,12 @@ class Glob:
         flags = 0 if has_capitals(pattern) else re.IGNORECASE
         names: list[str] = []
         self._paths: list[list[_Test | None]] = []
-        for option in _alternatives(plain(pattern.removeprefix("!"))):
+        options = _alternatives(as_typed(pattern.removeprefix("!")))
+        ends = [re.search(r"\.([A-Za-z0-9]+)\Z", option) for option in options]
+        sure = all(ends) and not self._inverted
+        self.extensions = {end[1] for end in ends if end and sure}
+        """If not empty, every match has one of these, in some letter case."""
+        for option in options:
             if "/" in option:
                 self._paths.append(segments(option + "**" * option.endswith("/"), flags))
             else:
@@ -51,11 +56,16 @@ class Glob:
         self._name = re.compile("|".join(names) or "(?!)", flags).match
 
     def matches(self, path: str) -> bool:
-        path = plain(path)
-        found = self._name(path.rpartition("/")[2]) or any(
-            fits(tests, path.split("/")) for tests in self._paths
-        )
-        return bool(found) != self._inverted
+        path = as_typed(path)
+        if self._name(path.rpartition("/")[2]):
+            return not self._inverted
+        return any(fits(tests, path.split("/")) for tests in self._paths) != self._inverted
+
+    def select(self, folder: str, names: list[str]) -> list[str]:
+        """Those of the `names` in `folder` (`""` or `a/b/`) that match."""
+        if self._paths or self._inverted or not "".join(names).isascii():
+            return [name for name in names if self.matches(folder + name)]
+        return list(filter(self._name, names))
 
 
 def segments(pattern: str, flags: int = 0) -> list[_Test | None]:
@@ -80,7 +90,8 @@ def fits(tests: list[_Test | None], names: list[str]) -> bool:
 
 
 def _alternatives(pattern: str) -> list[str]:
-    todo, done = [pattern], []
+    todo = [pattern]
+    done: list[str] = []
     while todo:
         option = todo.pop()
         if len(option) > _LONGEST or len(todo) + len(done) >= _MOST_ALTERNATIVES:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import IO, TYPE_CHECKING
 
 from mcphub.errors import ToolError
@@ -22,12 +23,14 @@ def run_ripgrep(
     *,
     end: bytes = b"\n",
     folder: str = "/",
+    log: IO[bytes] | None = None,
 ) -> Iterator[bytes]:
     """Yield ripgrep's output as it comes, in blocks of whole records that each close with `end`.
 
     To stay in the sandbox, search `-` and give a file from `ctx.files.open`, or a pipe, as
     `stdin`: ripgrep knows nothing of roots and hidden paths. Pass patterns after `-e`. A bad one
     raises `ToolError`. The process ends when the call is cancelled or the iterator is closed.
+    `log` receives its debug log, with the files that it could not read.
     """
     import subprocess
     import tempfile
@@ -36,9 +39,9 @@ def run_ripgrep(
     if b"\0" in b"".join(encoded) or max(map(len, encoded)) > _LONGEST_ARGUMENT:
         raise ToolError(f"A pattern has at most {_LONGEST_ARGUMENT:,} bytes, and no NUL.")
     with (
-        tempfile.TemporaryFile(dir=ctx.temp) as errors,
+        nullcontext(log) if log else tempfile.TemporaryFile(dir=ctx.temp) as errors,
         subprocess.Popen(
-            [ripgrep(), "--no-config", "--no-messages", *encoded],
+            [ripgrep(), "--no-config", "--debug" if log else "--no-messages", *encoded],
             stdin=stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=errors,
@@ -61,16 +64,17 @@ def run_ripgrep(
         ctx.check()
         errors.seek(0)
         if process.returncode not in (0, 1):
-            _explain(process.returncode, errors.read(4096).decode(errors="replace"))
+            _explain(process.returncode, errors.read(_BLOCK).decode(errors="replace"))
 
 
 def _explain(status: int, message: str) -> None:
-    """Status 2 without a message means that some file could not be read, which is no failure."""
-    if message:
-        # The advice after the first paragraph names options that callers cannot pass.
-        reason = re.findall(r"^(?:error|rg): (.*)", message, re.MULTILINE) or [message]
+    """Status 2 may mean only that some file could not be read, which is no failure."""
+    first = re.search(
+        r"^rg: (?!DEBUG\|)(?:regex parse error:$(?s:.*?)^error: )?(.*)", message, re.M
+    )
+    if first and not first[1].startswith("./"):
         raise ToolError(
-            f"The pattern is not a valid regex: {reason[-1].rstrip('.')}. The syntax is "
+            f"The pattern is not a valid regex: {first[1].rstrip('.')}. The syntax is "
             "ripgrep's: no look-around or backreferences, and \\ before a literal ( [ { * + ?"
         )
     if status != 2:

@@ -1,0 +1,140 @@
+"""Replacing a pattern's matches in texts, leaving every other character as it was."""
+
+import io
+import json
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from mcphub import Context, ToolError
+from mcphub.files import Pattern, Text, run_ripgrep
+from ums_replace.template import to_template
+
+_MOST_FILES = 500
+_MOST_CHARACTERS = 4 << 20
+_ARGUMENTS = ["--json", "--text", "--encoding=none", "--no-ignore", "--threads=1"]
+_Match = tuple[int, int, str]
+"""Where a match starts and ends in the text with LF line ends, and what replaces it."""
+
+
+class Outcome(NamedTuple):
+    text: str
+    replaced: int
+    already: int
+    """How many matches were left, as they already sit inside the replacement."""
+
+
+class Substitution:
+    """Plain text is found by `str.find`. All that has a dialect is left to ripgrep."""
+
+    def __init__(self, ctx: Context, pattern: Pattern, replace: str, regex: bool) -> None:
+        self._ctx = ctx
+        self._pattern = pattern
+        self._replace = replace.replace("\r\n", "\n")
+        self._template = (
+            to_template(self._replace, pattern.source)
+            if regex
+            else self._replace.replace("$", "$$")
+        )
+        self._is_plain = (
+            bool(pattern.literal)
+            and not pattern.whole_word
+            and (not regex or not re.search(r"[$\\]", replace))
+        )
+
+    def apply(self, texts: Iterable[Text]) -> Iterator[tuple[Text, Outcome]]:
+        """Each text that has a match, in the order given, and what becomes of it."""
+        if self._is_plain:
+            for text in texts:
+                lines = _with_lf(text)
+                yield text, self._splice(text, lines, self._find(lines))
+            return
+        batch, size = [], 0
+        for text in texts:
+            batch.append(text)
+            size += len(text.text)
+            if len(batch) == _MOST_FILES or size > _MOST_CHARACTERS:
+                yield from self._with_ripgrep(batch)
+                batch, size = [], 0
+        yield from self._with_ripgrep(batch)
+
+    def _find(self, lines: str) -> Iterator[_Match]:
+        search, end = self._pattern.literal or "", 0
+        while (start := lines.find(search, end)) >= 0:
+            end = start + len(search)
+            yield start, end, self._replace
+
+    def _with_ripgrep(self, texts: list[Text]) -> Iterator[tuple[Text, Outcome]]:
+        import tempfile
+
+        with tempfile.TemporaryDirectory(dir=self._ctx.temp) as folder:
+            for number, text in enumerate(texts):
+                lines = _with_lf(text)
+                # ripgrep reports no match for `$` at the end of a line that is not ended.
+                unended = lines[-1:] not in ("", "\n") and not self._pattern.multiline
+                with open(os.path.join(folder, str(number)), "wb") as copy:
+                    copy.write(lines.encode() + b"\n" * unended)
+            arguments = [*_ARGUMENTS, *self._pattern.arguments, f"--replace={self._template}"]
+            names = [str(number) for number in range(len(texts))] or ["-"]
+            records = (
+                json.loads(line)
+                for block in run_ripgrep(self._ctx, [*arguments, *names], folder=folder)
+                for line in block.splitlines()
+            )
+            for record in records:
+                if record["type"] == "begin":
+                    text = texts[int(record["data"]["path"]["text"])]
+                    lines = _with_lf(text)
+                    yield text, self._splice(text, lines, _reported(records, lines.encode()))
+
+    def _splice(self, text: Text, lines: str, matches: Iterator[_Match]) -> Outcome:
+        old, new = text.text, io.StringIO(newline="")
+        # Where each CRLF's LF is in `lines`. A match never splits the pair.
+        pairs = (
+            []
+            if len(old) == len(lines)
+            else [pair.start() - before for before, pair in enumerate(re.finditer("\r\n", old))]
+        )
+        copied = count = already = 0
+        for start, end, replacement in matches:
+            self._ctx.check()
+            if self._pattern.literal and _sits_inside(lines, start, end, replacement):
+                already += 1
+            elif lines[start:end] != replacement:
+                start, end = start + bisect_left(pairs, start), end + bisect_left(pairs, end)
+                new.write(old[copied:start])
+                new.write(text.with_line_ends(replacement, start))
+                copied = end
+                count += 1
+        new.write(old[copied:])
+        return Outcome(new.getvalue(), count, already)
+
+
+def _with_lf(text: Text) -> str:
+    return text.text.replace("\r" if text.line_end == "\r" else "\r\n", "\n")
+
+
+def _sits_inside(lines: str, start: int, end: int, replacement: str) -> bool:
+    """Whether the replacement is there already, as `https` is around the `http` in it."""
+    return lines.find(replacement, max(end - len(replacement), 0), start + len(replacement)) >= 0
+
+
+def _reported(records: Iterator[dict[str, Any]], data: bytes) -> Iterator[_Match]:
+    """The matches up to the end of one file's records, with offsets in characters."""
+    byte = character = 0
+    for record in takewhile(lambda record: record["type"] != "end", records):
+        for match in record["data"]["submatches"]:
+            start, end = (
+                record["data"]["absolute_offset"] + match[each] for each in ("start", "end")
+            )
+            if start < len(data) and data[start] & 0xC0 == 0x80:
+                continue  # ripgrep finds an empty match between the bytes of a character, too.
+            try:
+                first = character + len(data[byte:start].decode())
+                byte, character = end, first + len(data[start:end].decode())
+                yield first, character, match["replacement"]["text"]
+            except (UnicodeError, KeyError):
+                raise ToolError("The regex matches part of a character. Leave out (?-u).") from None
