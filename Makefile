@@ -7,7 +7,7 @@ SYNC := UV_PROJECT_ENVIRONMENT=$(VENV) $(BIN)/uv sync --quiet --inexact --compil
 	--python $(BIN)/python --all-extras --group plugins
 SOURCE := mcphub $(wildcard plugins/*/ums_*) benchmarks examples
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench node
 
 run: $(VENV)/.run
 	$(BIN)/mcphub serve $(ARGS)
@@ -22,6 +22,10 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Node 22, for the conformance suite and the tests with npm servers. Any `node` 22 on PATH will do.
+node:
+	test -x .tools/node/bin/node || micromamba create -q -y -p $(CURDIR)/.tools/node -c conda-forge nodejs=22
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

@@ -34,10 +34,11 @@ class Request(msgspec.Struct, array_like=True):
 class Host(Protocol):
     """The process that runs the tool."""
 
-    sandbox: Sandbox
-    settings: Mapping[str, Any]
+    settings: Json
     temp: str
 
+    @property
+    def sandbox(self) -> Sandbox: ...
     def notify(self, message: Json) -> None: ...
     def ask_hub(self, context: "Context", message: Json) -> Json: ...
 

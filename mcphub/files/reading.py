@@ -10,6 +10,7 @@ from mcphub.codec import portable
 from mcphub.errors import ToolError
 from mcphub.files.sandbox import READ, Location, Sandbox, explain
 from mcphub.files.text import Text
+from mcphub.linux.birth import birth_time
 from mcphub.permissions import Permission, how_to_grant
 
 LARGEST_WHOLE_FILE = 256 * 1024 * 1024
@@ -67,6 +68,10 @@ class Files:
         """Like `find`, where a missing path is an error."""
         with self.sandbox.locate(path, follow=follow) as found:
             return self._entry(found.path, self._status(found, path))
+
+    def born(self, entry: Entry) -> float | None:
+        """When the entry was created, or None if its file system does not record that."""
+        return birth_time(entry.real)
 
     def open(self, path: str) -> BinaryIO:
         """Open a regular file for reading, unbuffered."""

@@ -29,6 +29,8 @@ class Root(msgspec.Struct, frozen=True):
     read_only: bool = False
     alias: str = ""
     """The absolute path as the user gave it, where that went through a link."""
+    inode: int = 0
+    """The kernel's rules hold for a folder, not a name: a new folder here needs new workers."""
 
 
 class Rules(msgspec.Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""A system call filter for what Landlock does not cover: sockets, file metadata, other processes."""
+"""A system call filter for what Landlock leaves out: sockets, file metadata, other processes."""
 
 import ctypes
 import errno

@@ -1,0 +1,1 @@
+"""Applying change sets all-or-nothing, the journal, undo and recovery."""

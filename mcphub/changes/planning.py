@@ -1,0 +1,202 @@
+"""From a proposal, which is not trusted, to steps that are allowed and fit the disk as it is."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+
+from mcphub.changes.disk import Disk
+from mcphub.changes.steps import Conflict, Content, Node, Step, measure, read_range
+from mcphub.codec import native
+from mcphub.errors import ToolError
+from mcphub.files.changeset import NEEDS, Edit, Proposal, stamp
+from mcphub.files.sandbox import READ, Sandbox, ancestors
+from mcphub.permissions import Permission, how_to_grant
+
+_Tree = list[tuple[str, os.stat_result]]
+_KEPT_BY_AN_EDIT = ~(stat.S_ISUID | stat.S_ISGID)
+
+
+class Proposed:
+    """A proposal, with what the hub knows of the call that made it.
+
+    The spool is opened and unlinked at once, so it outlives the worker and ends with this object.
+    """
+
+    spool: int | None = None
+    spool_size = 0
+
+    def __init__(
+        self, proposal: Proposal, temp: str, granted: frozenset[Permission], started: float
+    ) -> None:
+        self.edits = proposal.edits
+        self.granted = granted
+        self.started = started
+        if not proposal.spool or "/" in proposal.spool:
+            return
+        with suppress(OSError, ValueError):
+            path = f"{temp}/{proposal.spool}"
+            self.spool = os.open(path, READ)
+            status = os.fstat(self.spool)
+            os.unlink(path)
+            # The hub can read more than a worker may: accept only a plain file of the worker's.
+            if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:
+                self.spool_size = status.st_size
+
+    def __del__(self) -> None:
+        if self.spool is not None:
+            os.close(self.spool)
+
+
+class Planner:
+    """Plans one proposal. Each path is touched once, so every check is against the real disk."""
+
+    def __init__(self, disk: Disk, sandbox: Sandbox, proposed: Proposed) -> None:
+        self.steps: list[Step] = []
+        self._disk = disk
+        self._sandbox = sandbox
+        self._proposed = proposed
+        self._touched: set[str] = set()
+        self._holders: set[str] = set()
+        self._made: set[str] = set()
+        self._removed: set[str] = set()
+
+    def add(self, edit: Edit) -> None:
+        if NEEDS[edit.action] not in self._proposed.granted:
+            raise ToolError(f"This change {how_to_grant([NEEDS[edit.action]])}.")
+        root, path = self._checked(edit.path)
+        if edit.action == "mkdir":
+            self._mkdir(root, path)
+            return
+        status = self._claim(root, path)
+        if stamp(status) != edit.expect:
+            raise Conflict(path)
+        if edit.action in ("write", "append"):
+            self._write(root, path, status, edit)
+        elif status is None:
+            raise Conflict(path, "is gone")
+        elif edit.action == "delete":
+            self._remove(root, self._tree(root, path, status))
+        else:
+            self._move(root, path, status, *self._checked(edit.destination))
+
+    def _checked(self, given: str) -> tuple[str, str]:
+        path = native(given)
+        if "\0" in path or not path.startswith("/") or os.path.normpath(path) != path:
+            raise ToolError(f"The plugin proposed a change to {given!r}, which is not resolved.")
+        self._sandbox.check_writable(path)
+        return self._sandbox.top(path), path
+
+    def _claim(self, root: str, path: str) -> os.stat_result | None:
+        """Note that the set touches `path`, and say what is there."""
+        above = ancestors(path)
+        clash = path in self._touched or path in self._holders
+        if clash or any(up in self._touched and up not in self._made for up in above):
+            raise ToolError(
+                f"{self._sandbox.display(path)} would be changed twice in one change. "
+                "Make the two changes in separate calls."
+            )
+        self._touched.add(path)
+        self._holders.update(above)
+        return None if above[0] in self._made else self._disk.status(root, path)
+
+    def _staging(self, root: str, path: str) -> str:
+        """The nearest folder above `path` that is there already."""
+        folder = next(up for up in ancestors(path) if up not in self._made)
+        try:
+            self._disk.folder(root, folder)
+        except OSError:
+            raise Conflict(folder, "is no longer a folder") from None
+        return folder
+
+    def _mkdir(self, root: str, path: str) -> None:
+        # A folder may take the name of a file that this set has moved or deleted.
+        status = None if path in self._removed else self._claim(root, path)
+        self._removed.discard(path)
+        if status is None:
+            self._staging(root, path)
+            self._made.add(path)
+            self.steps.append(Step(root, path, None, Node(stat.S_IFDIR, fresh=True)))
+        elif stat.S_ISDIR(status.st_mode):
+            self._touched.remove(path)  # Another call has made it meanwhile, which will do.
+        else:
+            raise Conflict(path, "exists and is not a folder")
+
+    def _write(self, root: str, path: str, status: os.stat_result | None, edit: Edit) -> None:
+        spool, offset, size = self._proposed.spool, edit.offset, edit.size
+        if spool is None or offset + size > self._proposed.spool_size:
+            raise ToolError(f"The plugin proposed {edit.path} without its content.")
+        before, after, head = None, Node(stat.S_IFREG, fresh=True), None
+        if status is not None:
+            if not stat.S_ISREG(status.st_mode):
+                raise ToolError(f"{self._sandbox.display(path)} is not a regular file.")
+            if not status.st_mode & 0o222:
+                raise ToolError(
+                    f"{self._sandbox.display(path)} is marked read-only. "
+                    "Its owner can allow changes with chmod u+w."
+                )
+            before = self._disk.node(root, path, status)
+            xattrs = {k: v for k, v in before.xattrs.items() if k != "security.capability"}
+            after = Node(before.mode & _KEPT_BY_AN_EDIT, owner=before.owner, xattrs=xattrs)
+            head = self._disk.content(root, path, status) if edit.action == "append" else None
+
+        def content() -> Iterator[bytes]:
+            added = read_range(spool, offset, size)
+            return chain(head(), added) if head else added
+
+        self._put(root, path, before, after, content).found = edit.expect
+
+    def _put(
+        self, root: str, path: str, before: Node | None, after: Node, content: Content | None
+    ) -> Step:
+        if content:
+            after.size, after.digest = measure(content())
+        step = Step(root, path, before, after, staging=self._staging(root, path), content=content)
+        self.steps.append(step)
+        return step
+
+    def _tree(self, root: str, path: str, status: os.stat_result) -> _Tree:
+        """`path` and all inside it, which must all be changeable."""
+        tree = []
+        for entry in self._disk.tree(root, path, status):
+            self._sandbox.check_writable(entry[0])
+            tree.append(entry)
+        return tree
+
+    def _node(self, root: str, path: str, status: os.stat_result) -> Node:
+        if stat.S_IFMT(status.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+            raise ToolError(
+                f"{self._sandbox.display(path)} is a special file (a pipe, socket or device), "
+                "which could not be put back. Remove it by hand."
+            )
+        return self._disk.node(root, path, status)
+
+    def _remove(self, root: str, tree: _Tree) -> None:
+        for path, status in reversed(tree):
+            self.steps.append(Step(root, path, self._node(root, path, status), found=stamp(status)))
+        if not stat.S_ISDIR(tree[0][1].st_mode):
+            self._removed.add(tree[0][0])
+
+    def _move(self, root: str, path: str, status: os.stat_result, to_root: str, to: str) -> None:
+        if self._claim(to_root, to) is not None:
+            raise Conflict(to, "already exists")
+        tree = self._tree(root, path, status)
+        for inner, found in tree:
+            is_link = stat.S_ISLNK(found.st_mode)
+            self._sandbox.check_writable(to + inner[len(path) :], is_link=is_link)
+        target = os.fstat(self._disk.folder(to_root, self._staging(to_root, to)))
+        if target.st_dev == status.st_dev:
+            times = (status.st_atime_ns, status.st_mtime_ns)
+            node = Node(status.st_mode, status.st_size, times=times)
+            self.steps.append(Step(to_root, to, None, node, path, root, found=stamp(status)))
+            if not node.is_dir:
+                self._removed.add(path)
+            return
+        for inner, found in tree:
+            node, copy = self._node(root, inner, found), to + inner[len(path) :]
+            content = self._disk.content(root, inner, found) if node.is_file else None
+            self._put(to_root, copy, None, node, content)
+            if node.is_dir:
+                self._made.add(copy)
+        self._remove(root, tree)

@@ -1,0 +1,87 @@
+"""`mcphub serve`, `mcphub stdio`, and each plugin's own command."""
+
+from __future__ import annotations
+
+import signal
+from typing import TYPE_CHECKING
+
+import click
+
+from mcphub.cli.options import Options, client_option, hub_options
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from mcphub.server import Server
+
+_host = click.option("--host", help="The address to listen on.")
+_port = click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="PORT", help="0 picks a free one."
+)
+
+
+@click.command()
+@hub_options
+@_host
+@_port
+def serve(options: Options, host: str | None, port: int | None) -> None:
+    """Run the hub with every installed plugin, on 127.0.0.1:5000."""
+    options.with_settings(host=host, serverPort=port).run(_serve_http, "debug")
+
+
+@click.command()
+@hub_options
+@client_option
+def stdio(options: Options, client: str) -> None:
+    """Run the hub on standard input and output, for a client that launches its servers."""
+    options.run(lambda server: server.serve_stdio(client, _on_signal()), "warning")
+
+
+@click.command()
+@hub_options
+@_host
+@_port
+@client_option
+@click.option("--stdio", is_flag=True, help="Serve on standard input and output instead.")
+def serve_alone(
+    options: Options, host: str | None, port: int | None, client: str, stdio: bool
+) -> None:
+    """Run this plugin alone, on a port of its own."""
+    from mcphub.sources.discovery import select
+
+    (plugin,) = select([click.get_current_context().info_name or ""])
+    options = options._replace(only=(plugin.name,))
+    if stdio:
+        options.run(lambda server: server.serve_stdio(client, _on_signal()), "warning", alone=True)
+    else:
+        port = plugin.port if port is None else port
+        options.with_settings(host=host, serverPort=port).run(_serve_http, "debug", alone=True)
+
+
+async def _serve_http(server: Server) -> None:
+    from mcphub.cli.summary import print_summary
+
+    stopping = _on_signal()
+    url = await server.listen()
+    await server.hub.ready()
+    server.hub.log.info("started", url=url)
+    print_summary(server.hub, url)
+    await stopping.wait()
+    server.hub.log.info("stopping", calls_in_flight=server.hub.calls.in_flight)
+
+
+def _on_signal() -> asyncio.Event:
+    """Set by the first SIGTERM or Ctrl-C. A second one ends the process at once."""
+    import asyncio
+
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+
+    def stop(number: int) -> None:
+        if stopping.is_set():
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        stopping.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, stop, number)
+    return stopping

@@ -1,0 +1,50 @@
+"""The hub's state on the terminal, at start-up and for `mcphub doctor`."""
+
+import click
+
+from mcphub import __version__
+from mcphub.hub import status
+from mcphub.hub.hub import Hub
+from mcphub.terminal import printable
+
+Rows = list[tuple[str, str]]
+
+
+def print_rows(rows: Rows) -> None:
+    for label, text in rows:
+        colour = "yellow" if label == "Warning" else "cyan"
+        click.echo(f"  {click.style(f'{label:<12}', fg=colour)} {printable(text)}")
+
+
+def state_rows(hub: Hub) -> Rows:
+    config = hub.config
+    ready = [source for source in hub.sources if source.state == "ready"]
+    tools = sum(not entry.unavailable for entry in hub.catalog.entries.values())
+    roots = [root.path + (" (read-only)" if root.read_only else "") for root in config.rules.roots]
+    rows = [("Plugins", ", ".join(s.name for s in ready if s.kind == "plugin") or "none")]
+    if servers := [f"{s.name} ({s.state})" for s in hub.sources if s.kind == "server"]:
+        rows.append(("Servers", ", ".join(servers)))
+    return [
+        *rows,
+        ("Tools", f"{tools} available; list them with: mcphub tools"),
+        ("Roots", ", ".join(roots) or "none"),
+        ("Permissions", ", ".join(sorted(config.settings.allowed)) or "none"),
+        ("Confinement", status.confinement()),
+        ("Settings", str(config.file)),
+        ("Log", str(hub.logs.path)),
+        *(("Warning", warning) for warning in status.warnings(hub)),
+    ]
+
+
+def print_summary(hub: Hub, url: str) -> None:
+    click.secho(f"\nmcphub {__version__} is running\n", bold=True)
+    print_rows(
+        [
+            ("MCP", f"{url}/mcp"),
+            ("SSE", f"{url}/sse"),
+            ("WebSocket", f"ws{url.removeprefix('http')}/"),
+            *state_rows(hub),
+            ("Connect", "mcphub connect CLIENT, or send the token that 'mcphub token' prints"),
+        ]
+    )
+    click.echo()

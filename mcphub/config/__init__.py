@@ -1,0 +1,1 @@
+"""The hub's home, its settings and its secrets."""

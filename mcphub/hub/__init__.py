@@ -1,0 +1,1 @@
+"""The hub: its catalog of tools, and the one path that every call takes."""

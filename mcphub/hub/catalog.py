@@ -1,0 +1,90 @@
+"""Every tool of every source, and whether it can be called."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from mcphub.codec import Json
+from mcphub.config.settings import Mode, Settings
+from mcphub.hub.clients import Client
+from mcphub.permissions import CHANGING, OUTSIDE, Permission, how_to_grant
+from mcphub.protocol.headers import Mirrored, mirrored_arguments
+from mcphub.sources.source import Source
+from mcphub.tools import ToolSpec
+from mcphub.validation import Checker
+
+
+class Entry:
+    def __init__(self, spec: ToolSpec, source: Source, settings: Settings) -> None:
+        self.name = spec.name
+        self.spec = spec
+        self.source = source
+        key, self.mode = _mode(self.name, settings.tools)
+        allowed = settings.allowed
+        self.changes_files = bool(spec.permissions & CHANGING)
+        self.acts_outside = bool(spec.permissions & OUTSIDE & allowed)
+        """Whether running it can have effects beyond the changes that it proposes."""
+        self.unavailable = ""
+        """Why it is not listed and cannot be called."""
+        if self.mode == "off":
+            self.unavailable = f'{self.name} is off. Set tools.{key} to "on" in config.json.'
+        elif missing := spec.needs - allowed:
+            self.unavailable = f"{self.name} {how_to_grant(missing)}."
+        elif Permission.MODEL in spec.needs and not settings.llm.provider:
+            self.unavailable = f"{self.name} needs a model. Set llm.provider in config.json."
+
+    @property
+    def schema(self) -> Json:
+        schema: Json = self.spec.schema or self.spec.definition["inputSchema"]
+        return schema
+
+    @cached_property
+    def checker(self) -> Checker:
+        return Checker(self.schema, "argument")
+
+    @cached_property
+    def mirrored(self) -> Mirrored:
+        return mirrored_arguments(self.spec.definition["inputSchema"])
+
+
+def _mode(name: str, modes: dict[str, Mode]) -> tuple[str, Mode]:
+    """The key that decides and its value: the name itself, or else the longest pattern."""
+    keys = [name] if name in modes else [key for key in modes if fnmatchcase(name, key)]
+    key = max(keys, key=len, default=None)
+    return (name, "on") if key is None else (key, modes[key])
+
+
+class Catalog:
+    """A snapshot. The hub makes a new one whenever a source or the settings change."""
+
+    def __init__(self, sources: Iterable[Source], settings: Settings) -> None:
+        claims: dict[str, list[Entry]] = defaultdict(list)
+        for source in sources:
+            for spec in source.tools:
+                claims[spec.name].append(Entry(spec, source, settings))
+        self.conflicts: list[str] = []
+        self.entries = {name: self._settle(name, claims[name]) for name in sorted(claims)}
+
+    def _settle(self, name: str, rivals: list[Entry]) -> Entry:
+        """A name stays with the hub, or the plugin named so. No other can take one over."""
+        if len(rivals) == 1:
+            return rivals[0]
+        who = " and ".join(entry.source.name for entry in rivals)
+        conflict = f"{who} each offer a tool named {name}."
+        owners = [e for e in rivals if e.source.kind == "hub" or e.source.name == name]
+        plugins = [entry for entry in rivals if entry.source.kind == "plugin"]
+        if owners or len(plugins) == 1:
+            winner = (owners or plugins)[0]
+            self.conflicts.append(f"{conflict} Only that of {winner.source.name} is served.")
+            return winner
+        rivals[0].unavailable = f"{conflict} Remove all but one of them, or use --only."
+        self.conflicts.append(rivals[0].unavailable)
+        return rivals[0]
+
+    def usable(self, client: Client) -> list[Entry]:
+        return [e for e in self.entries.values() if not e.unavailable and client.may_use(e.name)]
+
+    def listing(self, client: Client) -> list[Json]:
+        """The tools as `tools/list` shows them to this client."""
+        return [entry.spec.definition for entry in self.usable(client)]

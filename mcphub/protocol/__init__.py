@@ -1,0 +1,1 @@
+"""JSON-RPC and MCP's revisions, as functions over data. Nothing here does I/O."""

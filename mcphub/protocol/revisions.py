@@ -1,0 +1,89 @@
+"""MCP's revisions, and what differs between them. Their names sort by age."""
+
+from mcphub import __version__
+from mcphub.codec import Json
+from mcphub.content import text_block
+from mcphub.protocol.jsonrpc import INVALID_PARAMS, UNSUPPORTED_VERSION, RpcError
+
+MODERN = "2026-07-28"
+LEGACY = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+ALL = (MODERN, *LEGACY)
+ASSUMED = "2025-03-26"
+"""For a request that names no revision and follows no handshake."""
+
+VERSION = "io.modelcontextprotocol/protocolVersion"
+CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
+SERVER_INFO = "io.modelcontextprotocol/serverInfo"
+LOG_LEVEL = "io.modelcontextprotocol/logLevel"
+SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
+
+IDENTITY = {"name": "mcphub", "version": __version__}
+_OUR_META = {SERVER_INFO: IDENTITY}
+_CACHEABLE = frozenset(
+    {"server/discover", "tools/list", "prompts/list", "resources/list"}
+    | {"resources/templates/list", "resources/read"}
+)
+_BLOCKS_SINCE = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
+
+
+def negotiate(requested: object) -> str:
+    """The revision with which to answer `initialize`."""
+    return str(requested) if requested in LEGACY else LEGACY[0]
+
+
+def meta_of(params: Json) -> Json:
+    meta = params.get("_meta")
+    return meta if isinstance(meta, dict) else {}
+
+
+def is_modern(meta: Json, header: str | None) -> bool:
+    """Whether a request, with this version header if it came over HTTP, is of the modern era."""
+    return VERSION in meta or (header is not None and header not in LEGACY)
+
+
+def check_meta(meta: Json) -> None:
+    """Raise unless a modern request's `_meta` has what every one must."""
+    if not isinstance(meta.get(VERSION), str) or not isinstance(meta.get(CAPABILITIES), dict):
+        raise RpcError(INVALID_PARAMS, f"params._meta needs {VERSION} and {CAPABILITIES}.")
+
+
+def check_version(meta: Json) -> None:
+    if meta[VERSION] != MODERN:
+        raise RpcError(
+            UNSUPPORTED_VERSION,
+            f"Unsupported protocol version. Send {MODERN}, or use initialize for an older one.",
+            {"supported": list(ALL), "requested": meta[VERSION]},
+        )
+
+
+def modern_result(method: str, result: Json) -> Json:
+    """`result` with the fields that the modern revision adds."""
+    meta = _OUR_META | result["_meta"] if isinstance(result.get("_meta"), dict) else _OUR_META
+    full = {"resultType": "complete", **result, "_meta": meta}
+    if method in _CACHEABLE and full["resultType"] == "complete":
+        # Lists differ by client and change with the settings, so nothing may be kept.
+        return {"ttlMs": 0, "cacheScope": "private", **full}
+    return full
+
+
+def legacy_call_result(result: Json, revision: str) -> Json:
+    """A tool's result, with whatever an older client would reject put in a form that it takes."""
+    if not isinstance(result.get("structuredContent", {}), dict):
+        result = {**result, "structuredContent": {"result": result["structuredContent"]}}
+    blocks = result.get("content", ())
+    if any(_BLOCKS_SINCE.get(block.get("type"), "") > revision for block in blocks):
+        result = {**result, "content": [_legacy_block(block, revision) for block in blocks]}
+    return result
+
+
+def _legacy_block(block: Json, revision: str) -> Json:
+    if _BLOCKS_SINCE.get(block.get("type", ""), "") <= revision:
+        return block
+    return text_block(f"[{block['type']}: {block.get('uri') or block.get('mimeType')}]")
+
+
+def can_fill_forms(capabilities: Json) -> bool:
+    """Whether a client takes form elicitation, which an empty capability also means."""
+    elicitation = capabilities.get("elicitation")
+    return isinstance(elicitation, dict) and ("form" in elicitation or "url" not in elicitation)

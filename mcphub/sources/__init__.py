@@ -1,0 +1,1 @@
+"""Where tools come from: plugin processes and other MCP servers, behind one interface."""

@@ -1,0 +1,84 @@
+"""Checking a value against a JSON Schema, with errors that say what to change."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from referencing import Registry
+
+from mcphub.codec import Json, encode
+
+_MOST_PROBLEMS = 5
+_TYPE_NAMES = {
+    "array": "a list",
+    "boolean": "true or false",
+    "integer": "a whole number",
+    "null": "null",
+    "number": "a number",
+    "object": "an object",
+    "string": "a string",
+}
+
+
+class Checker:
+    """Keep one per schema: making it costs far more than a check. It never fetches a `$ref`."""
+
+    def __init__(self, schema: Json, noun: str) -> None:
+        kind = validator_for(schema, default=Draft202012Validator)
+        self._errors = kind(schema, registry=Registry()).iter_errors
+        self._noun = noun
+
+    def problems(self, value: Any) -> str:
+        """What is wrong with `value`, or "" if nothing is."""
+        found = [self._explain(error) for error in islice(self._errors(value), _MOST_PROBLEMS)]
+        return " ".join(dict.fromkeys(found))
+
+    def _explain(self, outer: ValidationError) -> str:
+        error = best_match([outer])
+        rule, path, value = error.validator_value, list(error.absolute_path), error.instance
+        where = f"{self._noun.capitalize()} {_dotted(path)}" if path else f"The {self._noun}s"
+        if error.validator == "additionalProperties" and "patternProperties" not in error.schema:
+            known = list(error.schema.get("properties", ()))
+            name = next(name for name in value if name not in known)
+            hint = did_you_mean(name, known) or f" Known here: {', '.join(known) or 'none'}."
+            return f"Unknown {self._noun} {_dotted([*path, name])}.{hint}"
+        if error.validator == "required" and isinstance(rule, list):
+            missing = " and ".join(_dotted([*path, name]) for name in rule if name not in value)
+            return f"Missing {self._noun} {missing}."
+        if error.validator == "type":
+            wanted = [rule] if isinstance(rule, str) else rule
+            names = " or ".join(_TYPE_NAMES.get(str(each), str(each)) for each in wanted)
+            return f"{where} must be {names}, not {_brief(value)}."
+        if error.validator == "enum":
+            return f"{where} must be one of {_brief(rule, 400)}, not {_brief(value)}."
+        return f"{where}: {error.message[-300:]}."
+
+
+def schema_problem(schema: Json) -> str:
+    """Why `schema` is not a valid JSON Schema, or "" if it is."""
+    try:
+        validator_for(schema, default=Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        return f"{_dotted(error.absolute_path)}: {error.message[:300]}"
+    return ""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a space before it, that suggests the nearest name; or ""."""
+    by_lower = {each.lower(): each for each in known}
+    near = get_close_matches(name[:100].lower(), by_lower, n=1)
+    return f" Did you mean '{by_lower[near[0]]}'?" if near else ""
+
+
+def _dotted(path: Iterable[str | int]) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part[:100]}" for part in path)
+    return "'" + "".join(parts).removeprefix(".") + "'"
+
+
+def _brief(value: object, most: int = 60) -> str:
+    text = encode(value).decode()
+    return text if len(text) <= most else text[:most] + "..."
