@@ -47,7 +47,7 @@ def _perm(n: Value, k: Value, count: Callable[[int, int], int] = math.perm) -> i
     if count is math.comb:
         k = min(k, n - k)
     # The result is at least (n / k) ** k, and for perm at least k factorial.
-    if k * math.log10(max(n // (k or 1), 2)) > MOST_DIGITS:
+    if k > MOST_DIGITS / math.log10(max(n // (k or 1), 2)):
         raise out_of_range()
     if count is math.perm and k > _LARGEST_FACTORIAL:
         raise out_of_range()

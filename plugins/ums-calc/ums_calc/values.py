@@ -4,7 +4,6 @@ One that cannot, such as a root of 2, becomes an mpmath float, and all that is c
 """
 
 import operator
-import re
 from collections.abc import Callable
 from decimal import Context, Decimal, Inexact
 from fractions import Fraction
@@ -49,9 +48,9 @@ def exact(number: float | str) -> Value:
     if isinstance(number, int):
         return bounded(number)
     written = str(number)
-    if len(written) > MOST_DIGITS or re.search(r"[eE][+-]?0*[1-9]\d{4}", written):
+    if len(written) > MOST_DIGITS or len(written.partition("e")[2].lstrip("+-0")) > 4:
         raise out_of_range()
-    return bounded(Fraction(Decimal(written)))
+    return bounded(Fraction(*Decimal(written).as_integer_ratio()))
 
 
 def real(value: Value) -> Value:
@@ -101,7 +100,11 @@ def combine(sign: str, a: Value, b: Value) -> Value:
     if sign == "/":
         return quotient
     times = a // b if both_exact else rounded(quotient, lambda value: value // 1)
-    return bounded(times) if sign == "//" else combine("-", a, combine("*", times, b))
+    if sign == "//":
+        return bounded(times)
+    if not is_exact(times):
+        raise ToolError("That remainder needs more digits than an approximate number has.")
+    return combine("-", a, combine("*", times, b))
 
 
 def rounded(value: Value, to_whole: Callable[[Value], int]) -> Value:
@@ -152,12 +155,13 @@ def describe(value: Value) -> dict[str, Any]:
     if type(value) is int and abs(value) <= _LARGEST_SAFE_INTEGER:
         return {"result": value}
     number = settled(value)
-    fits = not number or (abs(number) < _DOUBLE_RANGE and abs(number) * _DOUBLE_RANGE > 1)
+    top, bottom = abs(number.numerator), number.denominator
+    fits = not top or (top < bottom * _DOUBLE_RANGE and bottom < top * _DOUBLE_RANGE)
     if not is_exact(value):
         return {"result": float(number) if fits else reals().nstr(value, 17), "approximate": True}
     if type(value) is int:
         return {"result": value if fits else str(value), "exact": str(value)}
-    if fits and exact(float(value)) == value:
+    if fits and Decimal(repr(top / bottom)).as_integer_ratio() == (top, bottom):
         return {"result": float(value)}
     decimals = Context(prec=MOST_DIGITS)
     digits = decimals.divide(value.numerator, value.denominator)

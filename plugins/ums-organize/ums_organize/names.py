@@ -27,10 +27,10 @@ def _numbered(name: str, number: int) -> str:
 class Shelves:
     """The subfolders of one folder that files are sorted into, and the names given out there."""
 
-    def __init__(self, files: Files, folder: Entry) -> None:
+    def __init__(self, files: Files, folder: Entry, entries: list[Entry]) -> None:
         self._files = files
         self._folder = folder.path
-        present = list(files.walk(folder.path, 1))
+        present = [entry for entry in entries if entry.real.rpartition("/")[0] == folder.real]
         self._blocked = {entry.name.lower() for entry in present if not entry.is_dir}
         self._existing = {entry.name.lower(): entry.name for entry in present if entry.is_dir}
         self._given: set[tuple[str, str]] = set()
