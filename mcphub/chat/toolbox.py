@@ -1,18 +1,33 @@
 """Where a conversation's tools come from, and running one call."""
 
-from typing import Protocol
+import asyncio
+from typing import NamedTuple, Protocol
 
 from mcphub.chat.messages import Call, Result
 from mcphub.codec import Json, encode
 from mcphub.errors import HubError
 
 
+class Outcome(NamedTuple):
+    result: Json
+    """As MCP has it."""
+    change: str | None = None
+    """The id of the hub's own change. Another server's result may have any `change` field."""
+
+
+class StoppedTooLate(asyncio.CancelledError):
+    """A call was cancelled, but its change had been made."""
+
+    def __init__(self, change: str) -> None:
+        self.change = change
+
+
 class Toolbox(Protocol):
     async def definitions(self) -> list[Json]:
         """The tools on offer now, as `tools/list` has them."""
 
-    async def call(self, name: str, arguments: Json) -> Json:
-        """The tool's MCP result. May raise `HubError`."""
+    async def call(self, name: str, arguments: Json) -> Outcome:
+        """May raise `HubError`."""
 
 
 async def execute(tools: Toolbox, call: Call) -> Result:
@@ -21,7 +36,7 @@ async def execute(tools: Toolbox, call: Call) -> Result:
         problem = "The arguments are not a complete JSON object. Send the call again."
         return Result(call.id, call.name, problem, is_error=True)
     try:
-        result = await tools.call(call.name, call.arguments)
+        result, change = await tools.call(call.name, call.arguments)
     except HubError as error:
         return Result(call.id, call.name, str(error), is_error=True)
     blocks, data = result.get("content") or [], result.get("structuredContent")
@@ -29,7 +44,6 @@ async def execute(tools: Toolbox, call: Call) -> Result:
     text = "\n".join(_as_text(block) for block in blocks if block.get("type") != "image")
     if not text and data is not None:
         text = encode(data).decode()
-    change = data.get("change") if isinstance(data, dict) else None
     return Result(call.id, call.name, text, bool(result.get("isError")), change, images)
 
 

@@ -14,20 +14,20 @@ from pathlib import Path
 
 from watchfiles import Change, DefaultFilter, awatch
 
-from mcphub.chat.toolbox import Toolbox
+from mcphub.chat.toolbox import Outcome, Toolbox
 from mcphub.codec import Json, encode, portable
 from mcphub.files.sandbox import ancestors
 
 _MOST_PER_MESSAGE = 100
 _Stamp = tuple[int, int, int]
-Touched = Callable[[str, Json], Awaitable[Iterable[str] | None]]
-"""From a tool's name and result to the paths that the call changed, or None if unknown."""
+Touched = Callable[[str, Outcome], Awaitable[Iterable[str] | None]]
+"""From a tool's name and outcome to the paths that the call changed, or None if unknown."""
 
 
 class Watch:
     """A `Toolbox` that passes calls on, and knows which changes were theirs."""
 
-    def __init__(self, folder: Path, tools: Toolbox, touched: Touched, home: Path) -> None:
+    def __init__(self, folder: Path, tools: Toolbox, home: Path, touched: Touched | None) -> None:
         self._folder, self._home = str(folder.resolve()), str(home)
         self._tools, self._touched = tools, touched
         self._filter = DefaultFilter()
@@ -40,14 +40,14 @@ class Watch:
         self._harmless = {t["name"] for t in tools if t.get("annotations", {}).get("readOnlyHint")}
         return tools
 
-    async def call(self, name: str, arguments: Json) -> Json:
+    async def call(self, name: str, arguments: Json) -> Outcome:
         if name in self._harmless:
             return await self._tools.call(name, arguments)
         self._note(self._refresh([self._folder]))
-        result = await self._tools.call(name, arguments)
-        touched = await self._touched(name, result)
+        outcome = await self._tools.call(name, arguments)
+        touched = await self._touched(name, outcome) if self._touched else None
         self._refresh([self._folder] if touched is None else touched)
-        return result
+        return outcome
 
     async def messages(self, instruction: str) -> AsyncGenerator[str, None]:
         """First "", once the watch is in place; then a message for each batch of changes."""

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from mcphub.chat import Call, Conversation, Done, Error, History, Notice, Result, Text
+from mcphub.chat import Call, Conversation, Done, Error, History, Notice, Outcome, Result, Text
 from mcphub.content import Image, structured, to_result
 from mcphub.errors import HubError, ToolError
 from tests.chat.standins import Fail, Say, StandIn
@@ -43,8 +43,8 @@ class Echo:
             self.hanging.set()
             await asyncio.Event().wait()
         if word == "picture":
-            return to_result(Image(b"\x89PNG\r\n\x1a\n", "image/png"))
-        return structured({"echo": word * arguments.get("times", 1)})
+            return Outcome(to_result(Image(b"\x89PNG\r\n\x1a\n", "image/png")))
+        return Outcome(structured({"echo": word * arguments.get("times", 1)}))
 
 
 def echo(word, **more):
