@@ -174,3 +174,44 @@ def test_an_edit_through_a_link_changes_the_target_and_keeps_the_link(hub, file)
     file.symlink_to(hub.root / "target")
     edit(hub, file, b"a", "a", "b")
     assert (file.is_symlink(), (hub.root / "target").read_text()) == (True, "b")
+
+
+PAUSING_PLUGIN = """
+from threading import Event
+from mcphub import Context, Permission, hookimpl, tool
+from ums_writefile import edit_file
+
+planned, resumed = Event(), Event()
+
+@tool(needs=[Permission.READ, Permission.WRITE])
+def edit_and_pause(ctx: Context):
+    edit_file(ctx, "f", [{"old": "old", "new": "ours"}])
+    planned.set()
+    resumed.wait(30)
+
+@tool
+def await_plan():
+    return planned.wait(30)
+
+@tool
+def resume():
+    resumed.set()
+
+@hookimpl
+def mcphub_tools():
+    return [edit_and_pause, await_plan, resume]
+"""
+
+
+def test_another_programs_change_between_plan_and_commit_survives(tmp_path, monkeypatch):
+    (tmp_path / "pausing_editor.py").write_text(PAUSING_PLUGIN)
+    monkeypatch.syspath_prepend(tmp_path)
+    with Harness("pausing_editor") as hub, ThreadPoolExecutor(1) as pool:
+        (hub.root / "f").write_text("old\n")
+        editing = pool.submit(hub.call, "edit_and_pause")
+        assert hub.call("await_plan")["result"]
+        (hub.root / "f").write_text("old\ntheirs\n")
+        hub.call("resume")
+        with pytest.raises(ToolError, match="has changed since"):
+            editing.result()
+        assert (hub.root / "f").read_text() == "old\ntheirs\n"

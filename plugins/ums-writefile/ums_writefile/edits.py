@@ -27,7 +27,8 @@ def apply(edit: Edit, source: Text, label: str) -> tuple[Text, int]:
         raise ToolError(f"{label} has an empty old. Give text to replace, or append to the file.")
     line_end = r"\r\n|\n|\r" if source.line_end == "\r" else r"\r\n|\n"
     old_lines, new_lines = re.split(line_end, old), re.split(line_end, new)
-    either = "\r" if source.line_end == "\r" else r"(?:\r\n|(?<!\r)\n)"
+    # Only a text with CRLF needs the alternatives, which are slower to search for.
+    either = r"(?:\r\n|\n(?<!\r\n))" if "\r\n" in text else _newline(source)
     pattern = re.compile(either.join(map(re.escape, old_lines)))
     first = pattern.search(text)
     if first is None:
@@ -95,7 +96,8 @@ def _nearest(source: Text, old_lines: list[str]) -> str:
         if (shared := len(target & triples)) * 3 >= len(target) > 0:
             scored.append((-shared / len(target | triples), number, line[:_WIDTH].rstrip("\r")))
     if not scored:
-        return "No line is like it. Read the file again."
+        among = f" of the first {len(lines):,}" if len(lines) == _MOST_LINES_COMPARED else ""
+        return f"No line{among} is like it. Read the file again."
     listed = "\n".join(f"{number}: {line}" for _, number, line in sorted(scored)[:3])
     return f"It must match exactly, spaces included. The nearest lines:\n{listed}"
 
