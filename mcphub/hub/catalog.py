@@ -8,6 +8,7 @@ from functools import cached_property
 from mcphub.codec import Json
 from mcphub.config.settings import Mode, Settings
 from mcphub.hub.clients import Client
+from mcphub.hub.ranking import Words, words_of
 from mcphub.permissions import CHANGING, OUTSIDE, Permission, how_to_grant
 from mcphub.protocol.headers import Mirrored, mirrored_arguments
 from mcphub.sources.source import Source
@@ -20,7 +21,9 @@ class Entry:
         self.name = spec.name
         self.spec = spec
         self.source = source
-        key, self.mode = _mode(self.name, settings.tools)
+        self.finds_others = source.kind == "hub" and spec.category == "discovery"
+        """Whether it only leads to other tools, whose own switches then decide."""
+        key, self.mode = _mode(self.name, {} if self.finds_others else settings.tools)
         allowed = settings.allowed
         self.changes_files = bool(spec.permissions & CHANGING)
         self.acts_outside = bool(spec.permissions & OUTSIDE & allowed)
@@ -46,6 +49,10 @@ class Entry:
     @cached_property
     def mirrored(self) -> Mirrored:
         return mirrored_arguments(self.spec.definition["inputSchema"])
+
+    @cached_property
+    def words(self) -> Words:
+        return words_of(self.spec.definition, self.source.name)
 
 
 def _mode(name: str, modes: dict[str, Mode]) -> tuple[str, Mode]:
@@ -83,8 +90,14 @@ class Catalog:
         return rivals[0]
 
     def usable(self, client: Client) -> list[Entry]:
-        return [e for e in self.entries.values() if not e.unavailable and client.may_use(e.name)]
+        return [
+            entry
+            for entry in self.entries.values()
+            if not (entry.unavailable or entry.finds_others) and client.may_use(entry.name)
+        ]
 
     def listing(self, client: Client) -> list[Json]:
         """The tools as `tools/list` shows them to this client."""
+        if client.setting.discovery == "search":
+            return [e.spec.definition for e in reversed(self.entries.values()) if e.finds_others]
         return [entry.spec.definition for entry in self.usable(client)]
