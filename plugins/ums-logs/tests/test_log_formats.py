@@ -1,14 +1,14 @@
 """Lines as real programs write them, and the fields that they must give."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ums_logs.formats import Access, recognise
-from ums_logs.timestamps import seconds
+from ums_logs.timestamps import extremes, seconds
 
 REQUEST = '[02/Jan/2027:10:00:00 +0000] "GET /a?b=1 HTTP/1.1" 404 12'
 LINES = [
@@ -129,3 +129,17 @@ def test_a_line_that_ripgrep_drops_for_its_status_has_that_status(client, reques
     form, line = Access(), f'a{client} - - [t] "{request}" 200 {rest}'
     if re.match(form.with_status(["200"]).removeprefix("(?-u)"), line):
         assert form.column(form.parse([line]), "status") == ["200"]
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(
+    st.sampled_from(["%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%dT%H:%M:%S.%f%z"]),
+    st.lists(st.tuples(st.integers(-200_000, 50_000), st.sampled_from([0, 0, 0, 1])), min_size=1),
+)
+def test_the_extremes_hold_the_earliest_and_the_latest(layout, moments):
+    stamps = [
+        datetime.fromtimestamp(NOON + shift, timezone(timedelta(hours=zone))).strftime(layout)
+        for shift, zone in moments
+    ]
+    found = extremes([None, *stamps], NOON)
+    assert (min(found), max(found)) == (NOON + min(moments)[0], NOON + max(moments)[0])

@@ -18,7 +18,7 @@ from ums_logs.formats import Column, Format, convert, recognise
 from ums_logs.logfile import LogFile
 from ums_logs.query import BUCKETS, STATUSES, Query
 from ums_logs.tally import Tally
-from ums_logs.timestamps import seconds
+from ums_logs.timestamps import extremes, seconds
 
 _SAMPLE_CHARACTERS = 500
 
@@ -99,7 +99,7 @@ class Analysis:
         """ripgrep's arguments. Without a pattern, it drops the lines that are sure to fail."""
         if pattern := self.query.pattern:
             marked = ["--replace", f"{self._mark}${{{self.group_by}}}{self._mark}${{0}}"]
-            return [*(marked if self._mark else []), *pattern.arguments]
+            return ["--crlf", *(marked if self._mark else []), *pattern.arguments]
         wanted = self.query.wanted
         failing = [
             status
@@ -126,7 +126,9 @@ class Analysis:
                 self._fields.add(field)
             return values
 
-        times = convert(column("time"), lambda stamp: seconds(stamp, written))
+        def times() -> list[float | None]:
+            return convert(column("time"), lambda stamp: seconds(stamp, written))
+
         kept, unparsed = self._judge(lines, records, times, column)
         self.count += len(kept)
         self.unparsed += len(unparsed)
@@ -135,8 +137,8 @@ class Analysis:
         room = self._most_samples - len(self.samples)
         self.samples += [_sample(entry, numbered[at]) for at in islice(kept, room)]
         if len(kept) < len(lines):
-            records, times = [records[at] for at in kept], [times[at] for at in kept]
-        if known := [each for each in times if each is not None]:
+            records = [records[at] for at in kept]
+        if known := extremes(column("time"), written):
             self.first, self.last = min(self.first, *known), max(self.last, *known)
         if form.name == "access" and self.query.pattern:
             self.statuses.update(column("status"))
@@ -144,7 +146,7 @@ class Analysis:
         if self._mark:
             self.groups.add(captured[at] for at in kept)
         elif layout := BUCKETS.get(self.group_by):
-            minutes = [each and each // 60 * 60 for each in times]
+            minutes = [each and each // 60 * 60 for each in times()]
             self.groups.add(convert(minutes, lambda at: time.strftime(layout, time.localtime(at))))
         elif self.group_by == "file" and "file" not in self._fields:
             self.groups.add([entry.path] * len(kept))
@@ -155,7 +157,7 @@ class Analysis:
         self,
         lines: list[str],
         records: list[Any],
-        times: Sequence[float | None],
+        read_times: Callable[[], list[float | None]],
         column: Callable[[str], Column],
     ) -> tuple[Sequence[int], list[int]]:
         """Which lines pass the filters, and which are not in the format or lack such a field."""
@@ -166,8 +168,10 @@ class Analysis:
             values = column(field)
             if None in values:
                 unknown.update(at for at in kept if values[at] is None)
-            kept = [at for at in kept if values[at] in wanted]
+            if not wanted.issuperset(values):
+                kept = [at for at in kept if values[at] in wanted]
         if query.is_timed:
+            times = read_times()
             unknown.update(at for at in kept if times[at] is None)
             start, end = query.start, query.end
             kept = [at for at in kept if (when := times[at]) is not None and start <= when < end]

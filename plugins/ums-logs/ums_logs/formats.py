@@ -67,25 +67,30 @@ class Access(Lines):
 
     def __init__(self) -> None:
         quoted = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
+        # These are half of each line and seldom wanted, so they are parsed on demand.
+        self._tail = Lines("", rf' "(?P<referer>{quoted})" "(?P<agent>{quoted})')
         super().__init__(
             "access",
             r"(?:(?P<host>[\w.-]++):\d++ (?=[^ ]++ [^ ]++ [^\[]))?"
             r"(?P<ip>[^ ,]++)(?:, [^ ,]++)*+ [^ ]++ (?P<user>[^\[]+) \[(?P<time>[^\]]++)\] "
             r'"(?:(?P<method>[A-Z]++) (?P<url>(?P<path>[^ ?"\\]*+(?:\\.[^ ?"\\]*+)*+)'
-            rf'[^ "\\]*+(?:\\.[^ "\\]*+)*+))?{quoted}" (?P<status>\d\d\d) (?P<size>[^ ]*+)'
-            rf'(?: "(?P<referer>{quoted})" "(?P<agent>{quoted}))?',
+            rf'[^ "\\]*+(?:\\.[^ "\\]*+)*+))?{quoted}" (?P<status>\d\d\d) (?P<size>[^ ]*+)',
         )
 
     def column(self, records: Sequence[Any], field: str) -> Column:
         if field == "level":
             return convert(self.column(records, "status"), levels.of_status)
+        if field in self._tail.fields(records):
+            tails = [record.string[record.end() :] if record else "" for record in records]
+            return self._tail.column(self._tail.parse(tails), field)
         return super().column(records, field)
 
     def fields(self, records: Sequence[Any]) -> set[str]:
-        return super().fields(records) | {"level"}
+        return super().fields(records) | self._tail.fields(records) | {"level"}
 
     def with_status(self, statuses: Collection[str]) -> str:
-        start = r'^[^ ,]+ [^ ]+ [^\[]+ \[[^\]]+\] "(?:[^"\\]|\\.)*"'
+        # With \A ripgrep tries each line once; with ^ it searches, then scans back to the start.
+        start = r'\A[^ ,]+ [^ ]+ [^\[]+ \[[^\]]+\] "(?:[^"\\]|\\.)*"'
         return rf"(?-u){start} (?:{'|'.join(statuses)}) "
 
 

@@ -17,7 +17,7 @@ LONGEST_LINE = 8_000_000
 _BLOCK = 1 << 18
 _HEAD = 1 << 15
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
-_OPTIONS = ("--text", "--crlf", "--line-number", "--encoding=none", f"-M{LONGEST_LINE}")
+_OPTIONS = ("--text", "--line-number", "--encoding=none", f"-M{LONGEST_LINE}")
 _STRAY = "ums_logs.stray"
 
 

@@ -1,6 +1,7 @@
 """Logs' timestamps as seconds since the epoch. One without a zone is in local time."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
 
 _NAMES = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
@@ -36,6 +37,19 @@ def seconds(stamp: str, written: float) -> float | None:
         return moment.timestamp() if 1900 < moment.year < 9999 else None
     except (ValueError, OverflowError):
         return None
+
+
+def extremes(column: Iterable[str | None], written: float) -> list[float]:
+    """Some of the stamps' times, with the earliest and the latest among them."""
+    stamps = set(filter(None, column))
+    if len({stamp[-6:] for stamp in stamps}) == 1:
+        first, last = min(stamps), max(stamps)
+        # Within one day and one zone, the order of the text is the order of time.
+        if ":" in first and last.startswith(first[: first.index(":")]):
+            start, end = seconds(first, written), seconds(last, written)
+            if start is not None and end is not None:
+                return [start, end]
+    return [each for stamp in stamps if (each := seconds(stamp, written)) is not None]
 
 
 def _named_month(month: str, stamp: str, written: float) -> float | None:
