@@ -35,6 +35,7 @@ class Batch:
         self.about = about
         self.number: int | None = None
         self.size = 0
+        self.committed = False
         self.left: list[str] = []
         """After a roll-back: the paths that stayed, as something else had changed them."""
 
@@ -163,6 +164,7 @@ class Editor:
         if batch.number is None:
             return
         self.journal.commit(batch.number, batch.about, batch.size)
+        batch.committed = True
         self._grown += batch.size
         slack = self._settings().max_size_mb * MEGABYTE / 100
         if self._grown > slack or time.monotonic() - self._pruned > _PRUNE_SECONDS:
@@ -183,9 +185,9 @@ class Editor:
             raise
 
     def _roll_back(self, disk: Disk, batch: Batch) -> None:
-        number, batch.number, batch.size = batch.number, None, 0
-        if number is None:
+        if batch.number is None or batch.committed:
             return
+        number, batch.number, batch.size = batch.number, None, 0
         try:
             batch.left += commit.roll_back(self.journal, disk, number)
         except (OSError, sqlite3.Error) as error:
