@@ -44,6 +44,13 @@ class Tool:
         self.spec = spec
         self.is_async = inspect.iscoroutinefunction(function)
         self.context_argument = context_argument(function)
+        properties = spec.definition["inputSchema"].get("properties", {}).items()
+        self.integers = [
+            name
+            for name, each in properties
+            if isinstance(each, dict) and each.get("type") == "integer"
+        ]
+        """JSON Schema counts 3.0 as an integer; Python does not, so these are converted."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)

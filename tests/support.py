@@ -210,3 +210,8 @@ class RunningHub:
         if mode == "sse":
             return Client(sse_client(f"{self.url}/sse", auth=auth), mode="legacy", **options)
         return Client(f"{self.url}/mcp", auth=auth, mode=mode, **options)
+
+
+def fixture_plugin(name):
+    """The source of a plugin in tests/fixtures, for `Site.install`."""
+    return (REPOSITORY / "tests" / "fixtures" / f"{name}.py").read_text()

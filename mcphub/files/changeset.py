@@ -68,7 +68,6 @@ class ChangeSet:
         self._temp = temp
         self._edits: list[Edit] = []
         self._folders: set[str] = set()
-        self._vacated: set[str] = set()
         self._spool: IO[bytes] | None = None
 
     def write(self, path: str, data: bytes, *, append: bool = False) -> str:
@@ -101,7 +100,7 @@ class ChangeSet:
         """Make a folder, unless it is there already."""
         self._files.require(Permission.CREATE_DIRS, "Making a folder")
         with self._sandbox.locate(path) as found:
-            if found.status is None or found.path in self._vacated:
+            if found.status is None:
                 self._check(found)
                 self._make_folders([*found.missing, found.path])
             elif not stat.S_ISDIR(found.status.st_mode):
@@ -119,7 +118,6 @@ class ChangeSet:
                 raise ToolError(f"{source} cannot move into itself.")
             self._check(found)
         self._make_folders(found.missing)
-        self._vacated.add(origin.path)
         self._edits.append(
             Edit("move", portable(origin.path), self._expect(origin), 0, 0, portable(found.path))
         )
@@ -129,9 +127,13 @@ class ChangeSet:
         """Delete a file, a link, or a folder with all that it holds."""
         self._files.require(Permission.DELETE, "Deleting")
         found = self._existing(path)
-        self._vacated.add(found.path)
         self._edits.append(Edit("delete", portable(found.path), self._expect(found)))
         return self._sandbox.display(found.path)
+
+    def check(self, path: str) -> None:
+        """Raise unless `path` is one that may be changed. Adds nothing to the set."""
+        with self._sandbox.locate(path, follow=False) as found:
+            self._check(found)
 
     def finish(self) -> Proposal:
         """Hand the set over. From here the hub removes the spool."""

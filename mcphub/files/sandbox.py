@@ -179,6 +179,8 @@ class Sandbox:
         while todo:
             name = todo.pop()
             child, target = f"{here}/{name}", None
+            if name == ".":
+                continue
             if name == "..":
                 here = here.rpartition("/")[0]
                 if folders:
@@ -267,15 +269,16 @@ class Sandbox:
 
 
 def _reversed_names(path: str) -> list[str]:
-    return [name for name in reversed(path.split("/")) if name and name != "."]
+    return [name for name in reversed(path.split("/")) if name]
 
 
 def _absent(found: Location, path: str, name: str, todo: list[str]) -> Location:
     if ".." in todo:
         raise OSError(errno.ENOENT, "")
     for later in reversed(todo):
-        found.missing.append(path)
-        path = f"{path}/{later}"
+        if later != ".":
+            found.missing.append(path)
+            path = f"{path}/{later}"
     found.path, found.name = path, name
     return found
 

@@ -76,14 +76,14 @@ class PlainSocket:
             except jsonrpc.RpcError as error:
                 message = error
             if isinstance(message, dict) and "id" in message:
-                await self._send({**await self._reply(message), "id": message["id"]})
+                await self._send({**await self.reply_to(message), "id": message["id"]})
             else:
                 async with self._turn:
-                    await self._send(await self._reply(message))
+                    await self._send(await self.reply_to(message))
         finally:
             self._room.release()
 
-    async def _reply(self, message: Any) -> Json:
+    async def reply_to(self, message: Any) -> Json:
         if isinstance(message, jsonrpc.RpcError):
             return _error(f"{message} {_USAGE}")
         if not isinstance(message, dict) or message.get("type") != "tool_call":

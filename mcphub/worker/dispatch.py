@@ -117,6 +117,9 @@ class Dispatcher:
         """Start a call. False if another thread became the reader meanwhile."""
         tool, granted = self._tools[request.tool]
         context = self._calls[request.id] = Context(request, granted, self)
+        for name in tool.integers:
+            if name in request.arguments:
+                request.arguments[name] = int(request.arguments[name])
         if tool.context_argument:
             request.arguments[tool.context_argument] = context
         if tool.is_async:

@@ -1,0 +1,96 @@
+"""The commands that list and call tools, and a plugin's own."""
+
+import json
+import re
+
+import pexpect
+import pytest
+
+from mcphub.cli import COMMANDS, commands
+from mcphub.sources.discovery import select
+from tests.support import fixture_plugin
+
+
+def test_help_names_every_command_and_imports_none(site):
+    site.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    done = site.run("--help")
+    assert all(
+        f"\n  {name} " in done.stdout and commands.get_command(None, name) for name in COMMANDS
+    )
+    assert not re.search(r"\| +(asyncio|msgspec|pluggy)$", done.stderr, re.M)
+
+
+def test_the_hub_never_imports_a_plugin(site):
+    site.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    done = site.run("call", "ums-calc", "expression=1", only=["ums-calc"])
+    assert "mcphub.hub.calls" in done.stderr
+    assert "ums_calc" not in done.stderr
+
+
+def test_every_default_tool_suits_every_client(site):
+    listed = [each for each in json.loads(site.run("tools", "--json").stdout) if each["available"]]
+    assert len(listed) > 12
+    for tool in listed:
+        assert tool["description"] and tool["annotations"]
+        schema = json.dumps(tool["inputSchema"])
+        assert not {"anyOf", "oneOf", "allOf"} & set(tool["inputSchema"])
+        assert "$ref" not in schema.replace("$from", "")
+        assert schema.count('"type": "array"') == schema.count('"items":')
+
+
+def test_tools_says_why_one_is_unavailable(site):
+    output = site.run("tools", "--deny=allowReadFiles", only=["ums-calc", "ums-readfile"]).stdout
+    assert output.startswith("ums-calc  ")
+    assert output.endswith("Set permissions.allowReadFiles to true in config.json.\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["text=007", "items=[1]"], {"text": "007", "items": [1]}),
+        (['{"text": "a=b"}'], {"text": "a=b", "items": None}),
+        (["-", "items=[]"], {"text": "piped", "items": []}),
+    ],
+)
+def test_call_takes_pairs_or_json(site, words, expected):
+    site.install("unruly", fixture_plugin("unruly"))
+    done = site.run("call", "echo", *words, only=["unruly"], input='{"text": "piped"}')
+    assert json.loads(done.stdout) == expected
+
+
+def test_call_prints_text_as_it_is_and_exits_1_on_an_error(site):
+    (site.user / "a.txt").write_text("one\ntwo")
+    words = ("call", "ums-readfile", "path=a.txt")
+    assert site.run(*words, "--root", site.user, only=["ums-readfile"]).stdout == "one\ntwo"
+    done = site.run(*words, only=["ums-readfile"])
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("Error: a.txt does not exist.")
+
+
+def test_call_draws_progress_at_a_terminal(site):
+    site.install("unruly", fixture_plugin("unruly"))
+    program, *words = site.command("call", "steps", only=["unruly"])
+    with pexpect.spawn(program, words, env=site.env, encoding="utf-8", timeout=60) as terminal:
+        assert "[############------------]  50% half" in terminal.read()
+
+
+def test_a_plugin_runs_alone_with_its_own_tools_and_undo(site):
+    hub = site.start(site.command("--port=0", program="ums-writefile"))
+    assert hub.tools() == ["edit_file", "ums-writefile", "undo"]
+    names = ["ums-readfile", "ums-calc", "ums-createdir", "ums-listdir", "ums-writefile"]
+    assert [plugin.port for plugin in select(names)] == [5001, 5002, 5003, 5004, 5005]
+
+
+def test_the_summary_says_what_is_running(site):
+    site.configure(
+        sandboxRoots=[{"path": str(site.root), "readOnly": True}, str(site.folder / "absent")]
+    )
+    output = site.serve("ums-calc", options=["--allow=allowExec"]).output
+    for words in (
+        "ums-calc",
+        f"{site.root} (read-only)",
+        "allowExec",
+        "absent does not exist",
+        "mcphub connect",
+    ):
+        assert words in output
