@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import IO, TYPE_CHECKING
@@ -33,7 +34,6 @@ def run_ripgrep(
     `log` receives its debug log, with the files that it could not read.
     """
     import subprocess
-    import tempfile
 
     encoded = [each.encode() if isinstance(each, str) else each for each in arguments]
     if b"\0" in b"".join(encoded) or max(map(len, encoded)) > _LONGEST_ARGUMENT:

@@ -7,6 +7,7 @@ matches again: nothing that ripgrep read on its own reaches a result, not even a
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 
 from mcphub.errors import ToolError
@@ -90,7 +91,6 @@ class Pattern:
         return patterns
 
     def _nominate(self, tree: Tree, binary: bool) -> Iterator[str]:
-        import tempfile
 
         ctx = tree.ctx
         arguments = ["--files-with-matches", "--null", "--hidden", "--no-ignore-messages"]

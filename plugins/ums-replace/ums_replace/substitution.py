@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import tempfile
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
@@ -68,7 +69,6 @@ class Substitution:
             yield start, end, self._replace
 
     def _with_ripgrep(self, texts: list[Text]) -> Iterator[tuple[Text, Outcome]]:
-        import tempfile
 
         with tempfile.TemporaryDirectory(dir=self._ctx.temp) as folder:
             for number, text in enumerate(texts):

@@ -1,5 +1,6 @@
 """Finding the lines that match. Files are read through the sandbox, and ripgrep is fed them."""
 
+import tempfile
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
@@ -71,7 +72,6 @@ class ContentSearch:
         yield from self._search(batch)
 
     def _search(self, batch: list[tuple[Hit, bytes]]) -> Iterator[tuple[Hit, int, list[bytes]]]:
-        import tempfile
 
         ctx = self.tree.ctx
         with tempfile.TemporaryFile(dir=ctx.temp) as text:

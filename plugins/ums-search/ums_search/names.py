@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from itertools import islice
 
@@ -35,7 +36,6 @@ def find_names(tree: Tree, query: str, regex: bool) -> Iterator[tuple[str, str]]
 
 
 def _by_regex(tree: Tree, query: str) -> Iterator[tuple[str, str]]:
-    import tempfile
 
     pattern = Pattern(query, regex=True, smart_case=True)
     if pattern.multiline:
