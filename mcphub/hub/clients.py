@@ -23,7 +23,8 @@ class Client:
         self.name = name
         self.setting = setting
         self.calls = calls
-        self._matches = name_matcher(setting.tools).match
+        finders = ("find_tools", "call_tool") if setting.discovery == "search" else ()
+        self._matches = name_matcher([*setting.tools, *finders]).match
 
     def may_use(self, tool: str) -> bool:
         return self._matches(tool) is not None

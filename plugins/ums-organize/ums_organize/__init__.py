@@ -36,7 +36,7 @@ def organize_files(
     folder = ctx.files.stat(path)
     entries = list(ctx.files.walk(path, None if recursive else 1))
     # One protected file is skipped below, but a folder where nothing may change is an error.
-    ctx.files.sandbox.check_writable(f"{folder.real}/subfolder")
+    ctx.changes.check(f"{folder.path}/subfolder")
     shelves = Shelves(ctx.files, folder, entries)
     moved: Counter[str] = Counter()
     skipped = Counter(hidden=ctx.files.hidden, unreadable_folders=len(ctx.files.unreadable))
