@@ -21,6 +21,7 @@ from ums_logs.tally import Tally
 from ums_logs.timestamps import extremes, seconds
 
 _SAMPLE_CHARACTERS = 500
+_USUAL_GROUPS = ("status", "program", "level")
 
 
 class Analysis:
@@ -92,7 +93,7 @@ class Analysis:
             records = form.parse(lines)
             self._fields |= form.fields(records)
             if not self.group_by and not self.count:
-                usual = (name for name in ("status", "level") if any(form.column(records, name)))
+                usual = (name for name in _USUAL_GROUPS if any(form.column(records, name)))
                 self.group_by = next(usual, "")
 
     def _selection(self, form: Format) -> list[str]:

@@ -95,10 +95,11 @@ class Access(Lines):
 
 
 _WORD = f"(?:{'|'.join(levels.WORDS)})"
-# In running text, "error" is no level. It is one in capitals, in brackets, after "level=",
-# before a colon, or where it comes first.
+_GAP = "]:| \t-"
+# In running text, "error" is no level. It is one where it comes first, in capitals, before a
+# colon or bracket, or after "level=".
 _LEVEL = (
-    rf"(?=(?:[\]:|\s-]{{0,8}}|.{{0,100}}?\b(?:(?={_WORD.upper()}\b|(?i:{_WORD})[:\]])|level=\"?))"
+    rf"(?=(?:[{_GAP}]*+|.{{0,100}}?\b(?:(?=\w++(?:(?<=[A-Z])|[:\]]))|level=\"?))"
     rf"(?P<level>(?i:{_WORD}))\b|)"
 )
 _NO_LEVEL = rf"(?!\W?(?i:{_WORD})\W)"
@@ -108,34 +109,50 @@ class Syslog(Lines):
     """As daemons write it to files, and the two forms that go over the network."""
 
     def __init__(self) -> None:
+        self._message = Lines("", _LEVEL)
         super().__init__(
             "syslog",
             r"(?:<(?P<priority>\d{1,3})>(1 )?)?"
             rf"(?P<time>{timestamps.NAMED_MONTH}|{timestamps.ISO}) "
             rf"{_NO_LEVEL}(?P<host>[\w.:-]++) {_NO_LEVEL}(?P<program>[^ :\[]++)"
             r"[ \[]?(?P<pid>(?<=[ \[])[^ \]]++)?"
-            rf"(?(2) [^ ]++ (?:-|(?:\[(?:[^\]\\]|\\.)*+\])++)|\]?:) ?{_LEVEL}(?P<message>.*)",
+            r"(?(2) [^ ]++ (?:-|(?:\[(?:[^\]\\]|\\.)*+\])++)|\]?:) ?(?P<message>.*)",
         )
 
     def column(self, records: Sequence[Any], field: str) -> Column:
-        column = super().column(records, field)
         if field != "level":
-            return column
+            return super().column(records, field)
+        messages = [message or "" for message in self.column(records, "message")]
+        worded = self._message.column(self._message.parse(messages), "level")
         stated = convert(self.column(records, "priority"), levels.of_priority)
-        return [first or second for first, second in zip(stated, column, strict=True)]
+        return [first or second for first, second in zip(stated, worded, strict=True)]
+
+    def fields(self, records: Sequence[Any]) -> set[str]:
+        return super().fields(records) | {"level"}
 
 
-def _timestamp_and_level() -> Lines:
+class TimeAndLevel(Lines):
     """Lines that start with a time, a level, or both in either order."""
-    stamp = f"{timestamps.ISO}|{timestamps.NAMED_MONTH}|{timestamps.ACCESS}"
-    lead = rf"\[?{_WORD.upper()}\b"
-    gap = r"[\]:|\s-]*+"
-    return Lines(
-        "text",
-        rf"(?=(?:(?:{lead}|level=\w++){gap})?(?:\w{{1,9}}=)?[\[\"]?(?:[A-Z][a-z][a-z] )??"
-        rf"(?P<time>{stamp})|{lead})(?:\[?(?P=time))?{_LEVEL}"
-        rf"(?:.{{0,110}}?\b(?P=level)\b)?{gap}(?:\[?(?P=time){gap})?(?P<message>.*)",
-    )
+
+    def __init__(self) -> None:
+        stamp = f"{timestamps.ISO}|{timestamps.NAMED_MONTH}|{timestamps.ACCESS}"
+        lead = rf"\[?{_WORD.upper()}\b"
+        super().__init__(
+            "text",
+            rf"(?=(?:(?:{lead}|level=\w++)[{_GAP}]*+)??(?:\w{{1,9}}=)??[\[\"]?"
+            rf"(?:[A-Z][a-z][a-z] )??(?P<time>{stamp})|{lead})(?:\[?(?P=time))?{_LEVEL}",
+        )
+
+    def column(self, records: Sequence[Any], field: str) -> Column:
+        if field != "message":
+            return super().column(records, field)
+        return [
+            record and record.string[max(record.end("time"), record.end("level")) :].lstrip(_GAP)
+            for record in records
+        ]
+
+    def fields(self, records: Sequence[Any]) -> set[str]:
+        return super().fields(records) | {"message"}
 
 
 class JsonLines(Format):
@@ -190,7 +207,7 @@ def _nested(record: Any, key: str) -> Any:
     return record
 
 
-_FORMATS = (Access(), JsonLines(), Syslog(), _timestamp_and_level())
+_FORMATS = (Access(), JsonLines(), Syslog(), TimeAndLevel())
 
 
 def recognise(lines: Sequence[str]) -> Format:
