@@ -1,5 +1,7 @@
 """MCP's revisions, and what differs between them. Their names sort by age."""
 
+from typing import Any
+
 from mcphub import __version__
 from mcphub.codec import Json
 from mcphub.content import text_block
@@ -17,6 +19,14 @@ CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 LOG_LEVEL = "io.modelcontextprotocol/logLevel"
 SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
+
+INPUTS = {
+    "elicitation/create": "elicitation",
+    "sampling/createMessage": "sampling",
+    "roots/list": "roots",
+}
+"""What a server may ask of a client, and the capability that each needs."""
+LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
 IDENTITY = {"name": "mcphub", "version": __version__}
 _OUR_META = {SERVER_INFO: IDENTITY}
@@ -67,6 +77,15 @@ def modern_result(method: str, result: Json) -> Json:
     return full
 
 
+def bare_result(result: Json) -> Json:
+    """Take from a server's result the fields that hold only between it and the hub."""
+    for key in ("resultType", "ttlMs", "cacheScope"):
+        result.pop(key, None)
+    if (meta := meta_of(result)).pop(SERVER_INFO, None) and not meta:
+        del result["_meta"]
+    return result
+
+
 def legacy_call_result(result: Json, revision: str) -> Json:
     """A tool's result, with whatever an older client would reject put in a form that it takes."""
     if not isinstance(result.get("structuredContent", {}), dict):
@@ -87,3 +106,32 @@ def can_fill_forms(capabilities: Json) -> bool:
     """Whether a client takes form elicitation, which an empty capability also means."""
     elicitation = capabilities.get("elicitation")
     return isinstance(elicitation, dict) and ("form" in elicitation or "url" not in elicitation)
+
+
+def are_questions(requests: Any) -> bool:
+    """Whether `requests` has the shape of a result's `inputRequests`."""
+    return isinstance(requests, dict) and all(
+        isinstance(each, dict)
+        and str(each.get("method")) in INPUTS
+        and isinstance(each.get("params", {}), dict)
+        for each in requests.values()
+    )
+
+
+def undeclared(requests: Json, capabilities: Json) -> Json:
+    """The capabilities that a client lacks for these questions."""
+    missing: Json = {}
+    for request in requests.values():
+        name = INPUTS[request["method"]]
+        declared = capabilities.get(name)
+        if name == "elicitation" and request.get("params", {}).get("mode") == "url":
+            if not isinstance(declared, dict) or "url" not in declared:
+                missing[name] = {"url": {}}
+        elif declared is None or (name == "elicitation" and not can_fill_forms(capabilities)):
+            missing[name] = {}
+    return missing
+
+
+def is_logged(level: object, least: object) -> bool:
+    """Whether a client that asked for messages from `least` upward gets one of this level."""
+    return least in LOG_LEVELS and level in LOG_LEVELS[LOG_LEVELS.index(least) :]

@@ -4,9 +4,9 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from mcphub.changes.editor import Batch
 from mcphub.changes.planning import Proposed
@@ -15,10 +15,12 @@ from mcphub.codec import Json
 from mcphub.config.settings import DEFAULT_CLIENT
 from mcphub.config.store import Config
 from mcphub.logs import Log
+from mcphub.protocol.revisions import LOG_LEVEL
 from mcphub.sources.launcher import Launcher
 from mcphub.tools import ToolSpec
 
 State = Literal["starting", "ready", "restarting", "failed", "stopped"]
+Emit = Callable[[Json | list[Json]], object]
 _LINES_A_SECOND = 200
 
 
@@ -29,6 +31,13 @@ class Approval(NamedTuple):
     tool: str
     arguments: Json
     preview: Preview | None = None
+
+
+class Conversation(Protocol):
+    """A legacy client's session."""
+
+    push: Emit | None
+    log_level: str
 
 
 @dataclass(slots=True)
@@ -53,6 +62,20 @@ class Caller:
     """Whether a program reads the result, which must then never be cut."""
     batch: Batch | None = None
     """The open change that this call's file changes join, instead of making their own."""
+    revision: str | None = None
+    """The MCP revision of the request, if the call came as one."""
+    emit: Emit | None = None
+    """Sends a notification on the request's own stream."""
+    session: Conversation | None = None
+    headers: Mapping[str, str] | None = None
+    """The request's HTTP headers. Only their trace context may be passed on."""
+    given: tuple[str | None, Json] = (None, {})
+    """The name of the question that ended this call's last run, and the answers to it."""
+
+    @property
+    def log_level(self) -> object:
+        """The least level of a server's log messages that the client wants, or None."""
+        return self.session.log_level if self.session else self.meta.get(LOG_LEVEL)
 
 
 class Reply(NamedTuple):
@@ -76,7 +99,7 @@ class Source(ABC):
 
     kind: Literal["plugin", "server", "hub"]
     patience = 0.0
-    """How many seconds after the hub's start a list of tools waits for this source."""
+    """How many seconds after its start a list of tools waits for this source."""
 
     def __init__(self, name: str, services: Services) -> None:
         self.name = name
@@ -84,6 +107,9 @@ class Source(ABC):
         self.state: State = "starting"
         self.problem = ""
         self.tools: list[ToolSpec] = []
+        self.withheld: dict[str, str] = {}
+        """Why each of these tools cannot be used for now."""
+        self.started = time.monotonic()
         self.restarts = 0
         self.output: deque[str] = deque(maxlen=40)
         """The last lines that its process printed."""

@@ -1,0 +1,1 @@
+"""Other people's MCP servers: the client that speaks to them, and the source that offers them."""
