@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from mcphub.codec import Json
@@ -21,6 +22,9 @@ from mcphub.transports.questions import Questions
 from mcphub.transports.session import Session
 
 if TYPE_CHECKING:
+    from aiohttp.web import BaseRequest, StreamResponse
+
+    from mcphub.console.app import Console
     from mcphub.transports.web import Web
 
 
@@ -102,10 +106,21 @@ class Server:
         """Serve HTTP on the configured host and port until the server closes. Returns the URL."""
         from mcphub.transports.web import Web
 
-        web = Web(self.hub, self._questions)
+        self._bound = self.config.settings
+        web = Web(self.hub, self._questions, None if self._alone else self._serve_console)
         await web.listen()
         self._web = web
         return web.url
+
+    def console_link(self, *, once: bool = False) -> str:
+        """A link that signs the owner in to the console, after `listen`.
+
+        It holds the admin token, unless it is to work only `once`, within two minutes.
+        """
+        assert self._web
+        if once:
+            return f"{self._web.url}/#ticket={self._console.access.ticket()}"
+        return f"{self._web.url}/#token={self.config.secrets.admin_token}"
 
     async def serve_stdio(
         self, client: str = DEFAULT_CLIENT, stopping: asyncio.Event | None = None
@@ -114,6 +129,17 @@ class Server:
         self.hub.clients.get(client)
         stopping = stopping or asyncio.Event()
         await stdio.serve(Session(self.hub, self._questions, client), self._questions, stopping)
+
+    @cached_property
+    def _console(self) -> Console:
+        """Loaded when first wanted, so that it costs the start nothing."""
+        from mcphub.console.app import Console
+
+        assert self._web
+        return Console(self.hub, self._web.url, self._bound)
+
+    async def _serve_console(self, request: BaseRequest) -> StreamResponse:
+        return await self._console.handle(request)
 
     async def _ask_model(self, prompt: str, schema: Json, system: str) -> Json:
         from mcphub.chat.structured import ask

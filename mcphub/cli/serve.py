@@ -24,9 +24,11 @@ _port = click.option(
 @hub_options
 @_host
 @_port
-def serve(options: Options, host: str | None, port: int | None) -> None:
+@click.option("--open", "browse", is_flag=True, help="Open the console in a browser.")
+def serve(options: Options, host: str | None, port: int | None, browse: bool) -> None:
     """Run the hub with every installed plugin, on 127.0.0.1:5000."""
-    options.with_settings(host=host, serverPort=port).run(_serve_http, "debug")
+    options = options.with_settings(host=host, serverPort=port)
+    options.run(lambda server: _serve_http(server, browse), "debug")
 
 
 @click.command()
@@ -58,16 +60,31 @@ def serve_alone(
         options.with_settings(host=host, serverPort=port).run(_serve_http, "debug", alone=True)
 
 
-async def _serve_http(server: Server) -> None:
+async def _serve_http(server: Server, browse: bool = False) -> None:
     from mcphub.cli.summary import print_summary
 
     stopping = _on_signal()
     url = await server.listen()
     await server.hub.ready()
     server.hub.log.info("started", url=url)
-    print_summary(server.hub, url)
+    print_summary(server.hub, url, None if server.hub.alone else server.console_link())
+    if browse:
+        _open_browser(server)
     await stopping.wait()
     server.hub.log.info("stopping", calls_in_flight=server.hub.calls.in_flight)
+
+
+def _open_browser(server: Server) -> None:
+    import threading
+    import webbrowser
+
+    link = server.console_link(once=True)
+
+    def browse() -> None:
+        if not webbrowser.open(link):
+            click.echo("No browser could be started. Open the Console link above.", err=True)
+
+    threading.Thread(target=browse, daemon=True).start()  # Some browsers return only on exit.
 
 
 def _on_signal() -> asyncio.Event:

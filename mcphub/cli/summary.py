@@ -36,10 +36,11 @@ def state_rows(hub: Hub) -> Rows:
     ]
 
 
-def print_summary(hub: Hub, url: str) -> None:
+def print_summary(hub: Hub, url: str, console: str | None) -> None:
     click.secho(f"\nmcphub {__version__} is running\n", bold=True)
     print_rows(
         [
+            *([("Console", console)] if console else []),
             ("MCP", f"{url}/mcp"),
             ("SSE", f"{url}/sse"),
             ("WebSocket", f"ws{url.removeprefix('http')}/"),

@@ -1,0 +1,1 @@
+"""The hub's graphical interface: an admin API, and the static pages that use it."""
