@@ -11,8 +11,11 @@ from benchmarks.bench import HUB, MCPHUB, Bench, megabytes, stop, timed
 from benchmarks.clients import Client
 from benchmarks.results import AtMost, Result, Within
 
-# Without these two, the tools of ums-delete and ums-fetch are not listed. Neither is called.
-_EVERY_PLUGIN = {"permissions": {"allowDeleteFiles": True, "allowNetworkAccess": True}}
+# Without these, ums-delete, ums-fetch and ums-writing list no tools. None of them is called.
+_EVERY_PLUGIN = {
+    "permissions": {"allowDeleteFiles": True, "allowNetworkAccess": True},
+    "llm": {"provider": "ollama", "model": "unused"},
+}
 _ONE_TOOL_OF_EACH = {
     *("ums-calc", "ums-readfile", "ums-listdir", "ums-createdir", "ums-writefile", "search_files"),
     *("analyze_logs", "replace_text", "organize_files", "delete_file", "compress_files"),

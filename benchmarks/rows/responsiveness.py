@@ -12,8 +12,8 @@ from benchmarks.clients import Client
 from benchmarks.inputs import NEEDLE, access_log, source_tree
 from benchmarks.results import AtMost, Result
 
-_SECONDS = 1.0
-_INTERVAL = 0.002
+_SECONDS = 2.0
+_INTERVAL = 0.005
 
 
 def run(bench: Bench) -> Iterator[Result]:
