@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*(?s:.*?)\*/)")
+# An unclosed string or comment is matched too, and left to the parser, or it would be scanned
+# again from every later opening.
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*(?s:.*?)\*/)|/\*(?s:.*)")
 _TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*+[\]}}])")
 _SPACE = re.compile(r"[\s,:]*")
 _scan = json.JSONDecoder().raw_decode
@@ -27,7 +29,9 @@ def text_of(data: bytes) -> str:
 def loads(text: str) -> Any:
     """Parse; an empty file is an empty object. Raises ValueError, with line and column."""
     plain = _plain(text)
-    return json.loads(plain, object_pairs_hook=_unique) if plain.strip() else {}
+    if not plain.strip():
+        return {}
+    return json.loads(plain, object_pairs_hook=_unique, parse_constant=_refuse)
 
 
 def assign(text: str, keys: Sequence[str], value: Any) -> str:
@@ -73,6 +77,10 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not a JSON number")
+
+
 def _skip(plain: str, at: int) -> int:
     match = _SPACE.match(plain, at)
     return match.end() if match else at
@@ -96,13 +104,20 @@ def _indent(text: str, at: int) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
+def _step(text: str) -> str:
+    """One level of the file's own indentation."""
+    first = re.search(r'^([ \t]+)"', text, re.MULTILINE)
+    return first[1] if first else "  "
+
+
 def _render(value: Any, text: str, indent: str) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False).replace("\n", _newline(text) + indent)
+    rendered = json.dumps(value, indent=_step(text), ensure_ascii=False)
+    return rendered.replace("\n", _newline(text) + indent)
 
 
 def _insert(text: str, start: int, members: list[_Member], key: str, value: Any) -> str:
     outer = _indent(text, start)
-    indent = max(_indent(text, members[0].start) if members else "", outer + "  ", key=len)
+    indent = max(_indent(text, members[0].start) if members else "", outer + _step(text), key=len)
     member = f"{_newline(text)}{indent}{_render(key, text, '')}: {_render(value, text, indent)}"
     close = _skip(_plain(text), members[-1].end if members else start + 1)
     at = len(text[:close].rstrip())

@@ -1,0 +1,220 @@
+"""`mcphub servers`."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from mcphub.cli.options import Options, config_option
+from mcphub.codec import Json, pretty
+from mcphub.errors import HubError
+from mcphub.manage import importing
+from mcphub.manage import servers as manage
+from mcphub.manage.credentials import key_name
+from mcphub.manage.offers import Key, Offer
+from mcphub.terminal import printable
+
+if TYPE_CHECKING:
+    from mcphub.config.store import Config
+
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_replace = click.option("--replace", is_flag=True, help="Replace a server of the same name.")
+
+
+@click.group()
+def servers() -> None:
+    """Manage third-party MCP servers. A running hub follows each change."""
+
+
+@servers.command()
+@click.argument("words", nargs=-1)
+@click.option("--offline", is_flag=True, help="Look in the built-in catalogue alone.")
+@_json
+def search(words: tuple[str, ...], offline: bool, as_json: bool) -> None:
+    """Search the built-in catalogue and the official registry."""
+    offers, problem = asyncio.run(manage.search(" ".join(words), offline=offline))
+    if as_json:
+        click.echo(pretty(offers).encode())
+    else:
+        for offer in offers:
+            keys = ", ".join(key.name for key in offer.keys if key.required)
+            _block(
+                offer.name, offer.origin, offer.description, keys and f"Needs {keys}", offer.docs
+            )
+        click.echo("Add one with: mcphub servers add NAME" if offers else "No server matches.")
+    if problem:
+        _warn(f"{problem} Only the built-in catalogue was searched.")
+
+
+@servers.command()
+@click.argument("name")
+@click.argument("command", nargs=-1, metavar="[URL | -- COMMAND...]")
+@click.option("--as", "alias", metavar="NAME", help="Its name here, if it is a found server.")
+@click.option("--env", "-e", multiple=True, metavar="KEY[=VALUE]", help="A variable. Repeatable.")
+@click.option("--header", "-H", multiple=True, metavar="'NAME[: VALUE]'", help="Repeatable.")
+@click.option("--prefix", help="What its tools' names start with, instead of its name.")
+@click.option("--trust", is_flag=True, help="Serve changed tools without asking first.")
+@click.option("--yes", "-y", is_flag=True, help="Add a server from the registry without asking.")
+@_replace
+@config_option
+def add(
+    name: str,
+    command: tuple[str, ...],
+    alias: str | None,
+    env: tuple[str, ...],
+    header: tuple[str, ...],
+    prefix: str | None,
+    trust: bool,
+    yes: bool,
+    replace: bool,
+    config_file: str | None,
+) -> None:
+    """Add a server that 'search' found, or one of your own.
+
+    A variable or header without a value is asked for. Secrets stay out of config.json.
+
+    \b
+      mcphub servers add brave-search
+      mcphub servers add docs https://example.com/mcp --header Authorization
+      mcphub servers add notes --env NOTES_KEY -- npx -y some-server
+    """
+    config = _config(config_file)
+    offer = Offer(name, "", _own(command)) if command else asyncio.run(manage.find_offer(name))
+    name = alias or (name if command else manage.short_name(offer))
+    offer.entry |= {"trust": True} if trust else {}
+    offer.entry |= {} if prefix is None else {"prefix": prefix}
+    values = _apply(offer, "env", env, "=") | _apply(offer, "headers", header, ":")
+    manage.check(config, name, offer.entry, replace=replace)
+    if offer.origin == "registry":
+        _block(offer.name, "anyone can publish in the registry", manage.target(offer.entry))
+        if not yes and not (sys.stdin.isatty() and click.confirm("Add it?")):
+            raise HubError("Nothing was added. Where nobody can be asked, pass --yes.")
+    for key in offer.keys:
+        # A stranger's listing must not be able to pick up a variable by naming it.
+        inherited = offer.origin == "catalogue" and os.environ.get(key.name)
+        values[key.name] = values.get(key.name) or inherited or _ask(key)
+    manage.add_offer(config, offer, values, name, replace=replace)
+    _say(f"Added {name}: {manage.target(manage.known(config, name))}")
+    _warn_of_missing_keys(config, name)
+    click.echo("See whether it starts with: mcphub servers list")
+
+
+def _own(words: tuple[str, ...]) -> Json:
+    """The entry for a URL or a command, which keeps working from any other folder."""
+    if len(words) == 1 and "://" in words[0]:
+        return {"url": words[0]}
+    command, *args = words
+    entry: Json = {"command": os.path.abspath(command) if "/" in command else command}
+    entry |= {"args": args} if args else {}
+    if "-m" in args or any(os.path.exists(word) and not os.path.isabs(word) for word in args):
+        entry["cwd"] = os.getcwd()
+    return entry
+
+
+def _apply(offer: Offer, section: str, pairs: tuple[str, ...], separator: str) -> dict[str, str]:
+    """Put variables or headers in the offer. Returns the values that are for its own keys."""
+    values = {}
+    for pair in pairs:
+        name, given, value = map(str.strip, pair.partition(separator))
+        if section == "env" and name in [key.name for key in offer.keys]:
+            values[name] = value
+            continue
+        if ("url" in offer.entry) != (section == "headers"):
+            raise click.UsageError("--env is for a command, and --header for a URL.")
+        if not given:
+            offer.keys.append(key := Key(key_name(name), f"The whole value of {name}"))
+            value = f"${{{key.name}}}"
+        offer.entry.setdefault(section, {})[name] = value
+    return values
+
+
+def _ask(key: Key) -> str:
+    """From the person at the terminal, or else the next line of standard input."""
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().strip() if key.required else ""
+    if key.description:
+        _say(key.description)
+    label = key.name if key.required else f"{key.name} (Enter to skip)"
+    default = None if key.required else ""
+    return str(click.prompt(label, default, hide_input=key.secret, show_default=False))
+
+
+@servers.command()
+@click.argument("name")
+@click.argument("keys", nargs=-1, metavar="[KEY]...")
+@config_option
+def key(name: str, keys: tuple[str, ...], config_file: str | None) -> None:
+    """Ask for a server's keys again, and store them."""
+    config = _config(config_file)
+    if not (keys := keys or tuple(manage.keys_of(manage.known(config, name)))):
+        raise HubError(f"{name} has no ${{KEY}} in its entry, so there is nothing to store.")
+    for each in keys:
+        manage.set_key(config, name, each, _ask(Key(each)))
+        _say(f"Stored {each}.")
+
+
+@servers.command()
+@click.argument("name")
+@config_option
+def remove(name: str, config_file: str | None) -> None:
+    """Remove a server, with its keys and its login."""
+    manage.remove(_config(config_file), name)
+    _say(f"Removed {name}.")
+
+
+@servers.command("import")
+@click.argument("where", required=False, metavar="[CLIENT | FILE]")
+@click.option("--dry-run", is_flag=True, help="Show what would be added.")
+@_replace
+@config_option
+def import_(where: str | None, dry_run: bool, replace: bool, config_file: str | None) -> None:
+    """Take over the servers in a client's config file, or in those of all known clients."""
+    config, added, failed = _config(config_file), 0, False
+    for path in importing.files_of(where):
+        try:
+            outcomes = importing.import_file(config, path, replace=replace, dry_run=dry_run)
+        except HubError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            failed = True
+            continue
+        _say(f"{path}:" if outcomes else f"{path} has no servers.")
+        for name, was_added, notes in outcomes:
+            verb = "Skipped" if not was_added else "Would add" if dry_run else "Added"
+            _say(" ".join([f"  {verb} {name}.", *notes]))
+            if was_added and not dry_run:
+                added += 1
+                _warn_of_missing_keys(config, name)
+    if added:
+        click.echo(
+            "The client's own file is unchanged. Run 'mcphub connect CLIENT', then remove these "
+            "servers there, or it will have their tools twice."
+        )
+    sys.exit(failed)
+
+
+def _config(file: str | None) -> Config:
+    return Options({}, config_file=file).config()
+
+
+def _say(text: str) -> None:
+    click.echo(printable(text))
+
+
+def _warn(text: str) -> None:
+    click.secho(f"Warning: {printable(text)}", fg="yellow", err=True)
+
+
+def _warn_of_missing_keys(config: Config, name: str) -> None:
+    if missing := manage.missing_keys(config, name):
+        _warn(f"{name} needs {', '.join(missing)}. Store it with: mcphub servers key {name}")
+
+
+def _block(name: str, remark: str, *lines: str) -> None:
+    """A heading and its details, each on one line whatever its author put in it."""
+    name, remark, *details = (printable(" ".join(text.split())) for text in (name, remark, *lines))
+    click.echo(f"{click.style(name, bold=True)} ({remark})")
+    click.echo("".join(f"  {line}\n" for line in details if line))

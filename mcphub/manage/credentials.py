@@ -1,0 +1,105 @@
+"""Finding the secrets in a server's entry, and putting `${KEY}` in their place."""
+
+import re
+
+from mcphub.codec import Json
+
+_SECRET_NAME = re.compile(
+    r"key|token|secret|pass(w|phrase|code|$)|pwd|credential|auth|bearer|cookie|session|signature"
+    r"|(^|[^a-z])(pat|pin|sig|dsn)($|[^a-z])",
+    re.IGNORECASE,
+)
+_HARMLESS = re.compile(r"|\d{1,6}|[a-zA-Z][a-z,._-]{0,23}\d?|(/|~/|\./)[\w ./:@-]*")
+_LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z\d]{12})[\w=-]{20,}")
+_ADDRESS = re.compile(r"[a-zA-Z][\w+.-]*://")
+_IN_ADDRESS = re.compile(
+    r"(?<=://)(?P<user>[^/\s]+)(?=@)|(?<=[?&;])(?P<name>[\w.-]+)=(?P<value>[^&;#]+)"
+    r"|(?<=[^/]/)(?P<part>[^/?#]+)"
+)
+_NAMED_VALUE = re.compile(r"(?P<name>[\w.-]+)(=|: ?)(?P<value>.+)", re.DOTALL)
+_ONLY_PLACEHOLDERS = re.compile(r"(Bearer |Basic |token )?(\$\{[^}]*\}[/:]?)+")
+
+
+def key_name(label: str) -> str:
+    """A header's, option's or prompt's name, as the KEY in `${KEY}`."""
+    key = re.sub(r"\W+", "_", label, flags=re.ASCII).strip("_").upper()
+    return key if key[:1].isalpha() else f"KEY_{key}".rstrip("_")
+
+
+def without_secrets(entry: Json) -> tuple[Json, dict[str, str]]:
+    """The entry as config.json may hold it, and the values that were taken out, by key.
+
+    A variable or header stays only if it is plainly harmless. An argument or address stays
+    unless a part of it is named like a secret, or looks like one.
+    """
+    taken = _Taken(str(entry))
+    clean = dict(entry)
+    for section in ("env", "headers"):
+        if section in entry:
+            clean[section] = {name: taken.named(name, v) for name, v in entry[section].items()}
+    if args := entry.get("args"):
+        clean["args"] = list(map(taken.argument, ["", *args], args))
+    if url := entry.get("url"):
+        clean["url"] = taken.address(url)
+    if secret := entry.get("oauth", {}).get("clientSecret"):
+        clean["oauth"] = entry["oauth"] | {"clientSecret": taken.take("client_secret", secret)}
+    return clean, dict(taken)
+
+
+class _Taken(dict[str, str]):
+    def __init__(self, original: str) -> None:
+        self._original = original
+
+    def take(self, name: str, value: str) -> str:
+        if _ONLY_PLACEHOLDERS.fullmatch(value) or not value:
+            return value
+        if "${" in value:  # What is stored is not expanded again, so the pieces go one by one.
+            pieces = re.split(r"(\$\{[^}]*\})", value)
+            if len(pieces) > 1:
+                return "".join(self.take(name, piece) for piece in pieces)
+        key = base = key_name(name)
+        count = 1
+        while self.get(key, value) != value or re.search(rf"\$\{{{key}\b", self._original):
+            count += 1
+            key = f"{base}_{count}"
+        self[key] = value
+        return f"${{{key}}}"
+
+    def named(self, name: str, value: str) -> str:
+        if _SECRET_NAME.search(name):
+            return self.take(name, value)
+        if _ADDRESS.match(value) and self.address(value, probing=True) == value:
+            return value
+        if _HARMLESS.fullmatch(re.sub(r"\$\{[^}]*\}", "/", value)):
+            return value
+        return self.take(name, value)
+
+    def argument(self, before: str, word: str) -> str:
+        if _ADDRESS.match(word):
+            return self.address(word)
+        after_option = re.fullmatch(r"-[\w-]+", before) and not word.startswith("-")
+        if after_option and _SECRET_NAME.search(before):
+            return self.take(before, word)
+        if pair := _NAMED_VALUE.fullmatch(word):
+            name, value = pair["name"], pair["value"]
+            value = (
+                self.take(name, value) if _SECRET_NAME.search(name) else self.argument("", value)
+            )
+            return word[: pair.start("value")] + value
+        if word.lstrip().startswith("{") and _SECRET_NAME.search(word):
+            return self.take("argument", word)
+        return self.take("argument", word) if _LOOKS_RANDOM.fullmatch(word) else word
+
+    def address(self, url: str, *, probing: bool = False) -> str:
+        take = (lambda name, value: "") if probing else self.take
+
+        def replace(match: re.Match[str]) -> str:
+            if match["user"]:
+                return take("login", match[0])
+            if match["part"]:
+                return take("path", match[0]) if _LOOKS_RANDOM.fullmatch(match[0]) else match[0]
+            name, value = match["name"], match["value"]
+            secret = _SECRET_NAME.search(name) or _LOOKS_RANDOM.fullmatch(value)
+            return f"{name}={take(name, value)}" if secret else match[0]
+
+        return _IN_ADDRESS.sub(replace, url)
