@@ -24,23 +24,25 @@ class HubTools:
         return self._hub.catalog.listing(self._hub.clients.get(self._caller.client))
 
     async def call(self, name: str, arguments: Json) -> Outcome:
-        entry, started = await self._hub.find(name), time.time()
+        tool = str(arguments.get("name")) if name == "call_tool" else name
+        started = time.time()
         try:
             result = await self._hub.call(name, arguments, self._caller)
         except asyncio.CancelledError:
             # A commit that has begun runs to its end, and the journal's work is done in order.
             since = max(started, time.time() - _COMMIT_SECONDS)
-            if change := await self._hub.changes.run(self._made_since, name, since):
+            if change := await self._hub.changes.run(self._made_since, tool, since):
                 raise StoppedTooLate(change) from None
             raise
-        journaled = entry.changes_files or entry.source.kind == "hub"
+        entry = self._hub.catalog.entries.get(tool)
+        journaled = entry and (entry.changes_files or entry.source.kind == "hub")
         data = result.get("structuredContent", {}) if journaled else {}
         return Outcome(result, data.get("change"))
 
     async def touched(self, name: str, outcome: Outcome) -> list[str] | None:
         """The paths that a call changed, or None if the journal may not know them all."""
         entry = self._hub.catalog.entries.get(name)
-        if not entry or entry.source.kind == "server" or name == "run_operation":
+        if not entry or entry.source.kind == "server" or name in ("run_operation", "call_tool"):
             return None
         if not outcome.change:
             return []

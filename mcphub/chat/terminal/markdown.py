@@ -10,7 +10,6 @@ from mcphub.terminal import printable
 
 # With HTML on, the <name> in "replace <name>" would vanish.
 _PARSER = MarkdownIt(options_update={"html": False}).enable(["table", "strikethrough"])
-_LINES_TO_REDRAW = 400
 
 
 class MarkdownStream:
@@ -45,7 +44,7 @@ class MarkdownStream:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         lines = self._open.split("\n")
         # The first lines say what kind of block it is.
-        text = "\n".join(lines[:2] + lines[2:][-_LINES_TO_REDRAW:])
+        text = "\n".join(lines[:2] + lines[2:][-console.height :])
         for line in self._lines(text)[-max(console.height - 2, 1) :]:
             yield from line
 

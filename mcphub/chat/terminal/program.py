@@ -15,10 +15,8 @@ from mcphub.chat.terminal.screen import Screen
 from mcphub.chat.terminal.session import Session, confirm, interruptibly
 from mcphub.chat.toolbox import Toolbox
 from mcphub.chat.watching import Touched, Watch
-from mcphub.codec import portable
 from mcphub.config.store import Config
 from mcphub.errors import HubError
-from mcphub.files.sandbox import is_within
 from mcphub.hub.approvals import approval_text
 from mcphub.hub.hub import Hub
 from mcphub.sources.source import Caller
@@ -39,16 +37,11 @@ class Program:
         self._confirm = partial(confirm, self._screen)
 
     async def with_own_hub(self, hub: Hub, client: str) -> int:
-        if self._watch:
-            folder = portable(str(self._watch.resolve()))
-            if not any(is_within(folder, root.path) for root in hub.config.rules.roots):
-                raise HubError(f"The tools cannot reach {folder}. Add: --root {self._watch}")
         caller = Caller(
             client,
             progress=self._screen.progress,
             approve=lambda approval: self._confirm(approval_text(approval)),
         )
-        hub.clients.get(client)
         tools = HubTools(hub, caller)
         return await self._run(tools, tools.touched)
 

@@ -32,9 +32,9 @@ class Screen:
                 self.wait(name)
             case Result():
                 if event.is_error:
-                    self.line(f"  failed: {event.text}", "yellow")
+                    self.line(f"failed: {event.text}", "yellow", "  ")
                 elif event.change:
-                    self.line(f"  change {event.change}", "dim")
+                    self.line(f"change {event.change}", "dim", "  ")
                 self.wait()
             case Notice(text):
                 self.say(text, "yellow")
@@ -48,11 +48,11 @@ class Screen:
         self.settle()
         self._aside.print(Styled(printable(text), style), soft_wrap=True)
 
-    def line(self, text: str, style: str = "") -> None:
+    def line(self, text: str, style: str = "", indent: str = "") -> None:
         """As much of the text as fits in one line."""
         self.settle()
         width = self._aside.width if self._aside.is_terminal else 200
-        line = Styled(printable(" ".join(text[:1000].split())), style)
+        line = Styled(indent + printable(" ".join(text[:1000].split())), style)
         line.truncate(width, overflow="ellipsis")
         self._aside.print(line, soft_wrap=True)
 
