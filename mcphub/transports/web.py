@@ -3,7 +3,9 @@
 import asyncio
 import errno
 import logging
+import selectors
 import ssl
+import time
 import traceback
 from collections.abc import Awaitable, Callable
 
@@ -12,7 +14,9 @@ from aiohttp import web
 from mcphub.config.roots import absolute
 from mcphub.errors import HubError
 from mcphub.hub.hub import Hub
-from mcphub.protocol.jsonrpc import RpcError
+from mcphub.linux.listeners import drop_stalled_peers, ignore_newcomers
+from mcphub.protocol.jsonrpc import INTERNAL_ERROR, RpcError
+from mcphub.transports.faults import log_fault
 from mcphub.transports.guard import Guard, Refusal, bearer_token
 from mcphub.transports.http import McpOverHttp
 from mcphub.transports.questions import Questions
@@ -21,6 +25,10 @@ from mcphub.transports.websocket import PlainSocket
 Fallback = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 """Serves every other path, once Host and Origin are checked. It checks credentials itself."""
 _Route = Callable[[web.BaseRequest, str, str], Awaitable[web.StreamResponse]]
+_IDLE_SECONDS = 1.0
+"""How long idle connections outlive the listener. A proxy must drop its own sooner."""
+_LAST_WRITE_SECONDS = 2.0
+_POLL_SECONDS = 0.02
 
 
 class Web:
@@ -42,19 +50,19 @@ class Web:
         # aiohttp's own messages can quote a request's headers, so they must not be printed.
         quiet = logging.Logger("mcphub.http")
         quiet.addHandler(_Summarise(hub))
-        server = web.Server(self._handle, handler_cancellation=True, access_log=None, logger=quiet)
-        self._runner = web.ServerRunner(server, shutdown_timeout=2)
+        self._server = web.Server(
+            self._handle, handler_cancellation=True, access_log=None, logger=quiet
+        )
         hub.listeners.add(self._hear)
 
     async def listen(self) -> None:
         settings = self._hub.config.settings
         host, port, tls = settings.host, settings.server_port, self._tls()
-        await self._runner.setup()
-        self._site = web.TCPSite(self._runner, host, port, ssl_context=tls, backlog=1024)
         try:
-            await self._site.start()
+            self._listener = await asyncio.get_running_loop().create_server(
+                self._server, host, port, ssl=tls, backlog=1024
+            )
         except (OSError, UnicodeError) as error:
-            await self._runner.cleanup()
             if getattr(error, "errno", None) == errno.EADDRINUSE:
                 raise HubError(
                     f"Port {port} on {host} is in use. Stop what is using it, or pass --port."
@@ -62,20 +70,52 @@ class Web:
             raise HubError(
                 f"Cannot listen on {host}:{port}: {error}. Check --host and --port."
             ) from None
+        for each in self._listener.sockets:
+            drop_stalled_peers(each, settings.limits.call_seconds)
+        port = self._listener.sockets[0].getsockname()[1]
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         shown = f"[{shown}]" if ":" in shown else shown
-        self.url = f"{'https' if tls else 'http'}://{shown}:{self._runner.addresses[0][1]}"
+        self.url = f"{'https' if tls else 'http'}://{shown}:{port}"
 
     async def close(self) -> None:
-        """Take no new connections, finish the calls in flight, then end the streams."""
+        """Take no new connections, finish the calls in flight, then end the streams.
+
+        A request on a connection that was already made is served: its sender could not tell a
+        dropped one from one that took effect, and so could not safely repeat it elsewhere.
+        """
         self._closing = True
-        await self._site.stop()
-        await asyncio.sleep(0.02)  # Requests already on their way get to begin.
+        self._hub.tell("stopping")
+        await self._stop_listening()
+        await self._let_requests_arrive()
         self._questions.close()
         await self._hub.drain()
         await asyncio.sleep(0)
         self._hub.tell("closing")
-        await self._runner.cleanup()
+        await asyncio.sleep(0)
+        self._server.pre_shutdown()
+        await self._server.shutdown(_LAST_WRITE_SECONDS)
+
+    async def _stop_listening(self) -> None:
+        with selectors.PollSelector() as queued:
+            for each in self._listener.sockets:
+                ignore_newcomers(each)
+                queued.register(each.fileno(), selectors.EVENT_READ)
+            deadline = time.monotonic() + _IDLE_SECONDS
+            await asyncio.sleep(_POLL_SECONDS)  # Handshakes that had begun get to end.
+            while queued.select(0) and time.monotonic() < deadline:
+                await asyncio.sleep(0)
+        self._listener.close()
+
+    async def _let_requests_arrive(self) -> None:
+        """Wait a moment for idle connections, and longer for bodies that are on their way."""
+        began, patience = time.monotonic(), _IDLE_SECONDS
+        while time.monotonic() < began + patience:
+            await asyncio.sleep(_POLL_SECONDS)
+            if any(not request.content.is_eof() for request, _ in self._open.values()):
+                patience = self._hub.config.settings.limits.call_seconds
+            else:
+                patience = _IDLE_SECONDS if len(self._server.connections) > len(self._open) else 0
+        await asyncio.sleep(0)  # The last to arrive become calls.
 
     def _tls(self) -> ssl.SSLContext | None:
         config = self._hub.config
@@ -100,22 +140,32 @@ class Web:
             if path == "/" and request.headers.get("Upgrade", "").lower() == "websocket":
                 route, token = self._websocket, token or request.query.get("token", "")
             if route is None:
-                return await self._other(request, token)
-            client = self._guard.client(token)
-            self._open[id(request)] = request, token
-            try:
-                response = await route(request, client, token)
-            finally:
-                del self._open[id(request)]
+                response = await self._other(request, token)
+            else:
+                client = self._guard.client(token)
+                self._open[id(request)] = request, token
+                try:
+                    response = await route(request, client, token)
+                finally:
+                    del self._open[id(request)]
         except Refusal as refusal:
             response = refusal.response()
         except RpcError as error:
             response = web.json_response(error.response(), status=400)
+        except (web.HTTPException, ConnectionError):
+            raise
+        except Exception as error:
+            text = log_fault(self._hub.log, error, path=request.path[:200])
+            if request.writer.output_size:  # The response has begun, and can only be cut off.
+                raise ConnectionError from None
+            response = web.json_response(RpcError(INTERNAL_ERROR, text).response(), status=500)
         if self._closing:
             response.force_close()
         return response
 
     async def _websocket(self, request: web.BaseRequest, client: str, _: str) -> web.StreamResponse:
+        if self._closing:
+            raise Refusal(503, "The hub is stopping. Connect again.")
         return await PlainSocket(self._hub, client).serve(request)
 
     async def _other(self, request: web.BaseRequest, token: str) -> web.StreamResponse:

@@ -12,8 +12,28 @@ from mcphub.errors import HubError
 from mcphub.hub.hub import Hub
 from mcphub.protocol import jsonrpc
 from mcphub.sources.source import Caller
+from mcphub.transports.faults import log_fault
 
 _USAGE = 'Send {"type": "tool_call", "tool": NAME, "args": {...}}.'
+_LINGER_SECONDS = 1.0
+
+
+class _Socket(web.WebSocketResponse):
+    """Says why it closes on a message past the limit."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(max_msg_size=limit + 1, heartbeat=30, compress=False)
+        self._too_large = f"A message has at most {limit:,} bytes (setting limits.requestMB)."
+
+    async def close(
+        self, *, code: int = WSCloseCode.OK, message: bytes = b"", drain: bool = True
+    ) -> bool:
+        if code == WSCloseCode.MESSAGE_TOO_BIG:
+            message = self._too_large.encode()
+            await self.send_frame(encode(_error(self._too_large)), WSMsgType.TEXT)
+            # Closing while the rest still arrives resets the connection, and the reason is lost.
+            await asyncio.sleep(_LINGER_SECONDS)
+        return await super().close(code=code, message=message, drain=drain)
 
 
 class PlainSocket:
@@ -23,11 +43,12 @@ class PlainSocket:
         limits = hub.config.settings.limits
         self._hub = hub
         self._client = client
-        self._socket = web.WebSocketResponse(
-            max_msg_size=limits.request_bytes, heartbeat=30, compress=False
-        )
+        self._limits = limits
+        self._socket = _Socket(limits.request_bytes)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._room = asyncio.Semaphore(limits.calls_in_flight)
+        self._unanswered = self._unanswered_bytes = 0
+        self._answered = asyncio.Event()
+        self._stopping = False
         self._turn = asyncio.Lock()
 
     async def serve(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -38,14 +59,25 @@ class PlainSocket:
             await self._send_manifest()
             async for frame in self._socket:
                 if frame.type in (WSMsgType.TEXT, WSMsgType.BINARY):
-                    await self._room.acquire()
                     data = frame.data.encode() if frame.type is WSMsgType.TEXT else frame.data
+                    self._unanswered += 1
+                    self._unanswered_bytes += len(data)
                     self._start(self._answer(data))
+                    while self._is_full():
+                        self._answered.clear()
+                        await self._answered.wait()
         finally:
             self._hub.listeners.discard(self._hear)
             for task in self._tasks:
                 task.cancel()
         return self._socket
+
+    def _is_full(self) -> bool:
+        """Whether to stop reading, so that a client's backlog waits in the client's memory."""
+        return (
+            self._unanswered >= self._limits.calls_in_flight
+            or self._unanswered_bytes > self._limits.request_bytes
+        )
 
     def _start(self, work: Any) -> None:
         task = asyncio.create_task(work)
@@ -55,6 +87,8 @@ class PlainSocket:
     def _hear(self, topic: str) -> None:
         if topic == "tools":
             self._start(self._send_manifest())
+        elif topic == "stopping":
+            self._stopping = True
         elif topic == "closing":
             self._start(self._socket.close(code=WSCloseCode.GOING_AWAY))
 
@@ -81,7 +115,9 @@ class PlainSocket:
                 async with self._turn:
                     await self._send(await self.reply_to(message))
         finally:
-            self._room.release()
+            self._unanswered -= 1
+            self._unanswered_bytes -= len(data)
+            self._answered.set()
 
     async def reply_to(self, message: Any) -> Json:
         if isinstance(message, jsonrpc.RpcError):
@@ -91,10 +127,14 @@ class PlainSocket:
         name, arguments = message.get("tool"), message.get("args")
         if not isinstance(name, str) or not isinstance(arguments, dict | None):
             return _error(_USAGE)
+        if self._stopping:
+            return _error("The hub is stopping, and did not make this call. Connect again.")
         try:
             result = await self._hub.call(name, arguments or {}, Caller(self._client))
         except (HubError, jsonrpc.RpcError) as error:
             return _error(str(error))
+        except Exception as error:
+            return _error(log_fault(self._hub.log, error, client=self._client))
         if result.get("isError"):
             return _error("\n".join(texts(result)))
         return {"type": "tool_response", "result": to_object(result)}
