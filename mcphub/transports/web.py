@@ -13,10 +13,10 @@ from aiohttp import web
 
 from mcphub.config.roots import absolute
 from mcphub.errors import HubError
+from mcphub.faults import log_fault
 from mcphub.hub.hub import Hub
 from mcphub.linux.listeners import drop_stalled_peers, ignore_newcomers
 from mcphub.protocol.jsonrpc import INTERNAL_ERROR, RpcError
-from mcphub.transports.faults import log_fault
 from mcphub.transports.guard import Guard, Refusal, bearer_token
 from mcphub.transports.http import McpOverHttp
 from mcphub.transports.questions import Questions

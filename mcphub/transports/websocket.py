@@ -9,10 +9,10 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from mcphub.codec import Json, encode
 from mcphub.content import texts, to_object
 from mcphub.errors import HubError
+from mcphub.faults import log_fault
 from mcphub.hub.hub import Hub
 from mcphub.protocol import jsonrpc
 from mcphub.sources.source import Caller
-from mcphub.transports.faults import log_fault
 
 _USAGE = 'Send {"type": "tool_call", "tool": NAME, "args": {...}}.'
 _LINGER_SECONDS = 1.0
