@@ -7,13 +7,18 @@ SYNC := UV_PROJECT_ENVIRONMENT=$(VENV) $(BIN)/uv sync --quiet --inexact --compil
 	--python $(BIN)/python --all-extras --group plugins
 SOURCE := mcphub $(wildcard plugins/*/ums_*) benchmarks examples
 
-.PHONY: run test lint bench node
+.PHONY: run test lint bench soak replicas node
+
+# A confined worker cannot write bytecode, so it is compiled here.
+COMPILE := $(BIN)/python -m compileall -q mcphub plugins
 
 run: $(VENV)/.run
+	@$(COMPILE)
 	$(BIN)/mcphub serve $(ARGS)
 
 test: lint
-	$(BIN)/pytest -q -n auto $(ARGS)
+	@$(COMPILE)
+	$(BIN)/pytest -q -n auto --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -21,7 +26,14 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy $(SOURCE)
 
 bench: $(VENV)/.dev
+	@$(COMPILE)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+replicas: $(VENV)/.dev
+	CI=true $(BIN)/pytest -q tests/deploy
 
 # Node 22, for the conformance suite and the tests with npm servers. Any `node` 22 on PATH will do.
 node:

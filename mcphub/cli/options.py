@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import gc
 import os
-from collections.abc import Awaitable, Callable
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
@@ -73,6 +75,8 @@ class Options(NamedTuple):
 
         launcher = LauncherProcess()  # It loads on another core while this process does.
         gc.disable()  # Importing makes many objects and no garbage.
+        with _hidden("rich"):  # structlog loads it wherever it is installed, and we use none of it.
+            import structlog  # noqa: F401
         import uvloop
 
         from mcphub.server import Server
@@ -94,6 +98,17 @@ class Options(NamedTuple):
                 return await work(server)
 
         return uvloop.run(run())
+
+
+@contextmanager
+def _hidden(package: str) -> Iterator[None]:
+    """Make a package that is not loaded yet look as if it were not installed."""
+    sys.modules.setdefault(package, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if not sys.modules.get(package):
+            del sys.modules[package]
 
 
 def hub_options(command: Command) -> Command:

@@ -76,6 +76,7 @@ class ServerSetting(_Section, frozen=True):
     prefix: str | None = None
     trust: bool = False
     disabled: bool = False
+    legacy: bool = False
     description: str = ""
     call_seconds: float | None = None
     confine: Confine | None = None

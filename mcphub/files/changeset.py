@@ -2,7 +2,6 @@
 
 import os
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Annotated, Literal
@@ -88,11 +87,11 @@ class ChangeSet:
                 raise ToolError(f"{path} is a folder or special file. Give the path of a file.")
             self._check(found)
         if self._spool is None:
-            self._spool = tempfile.NamedTemporaryFile(dir=self._temp, delete=False)  # noqa: SIM115
-        start = self._spool.seek(0, os.SEEK_END)
+            self._spool = open(f"{self._temp}/{os.urandom(8).hex()}", "xb")  # noqa: SIM115
+        start = self._spool.tell()
         yield self._spool, self._sandbox.display(found.path)
         self._make_folders(found.missing)
-        size = self._spool.seek(0, os.SEEK_END) - start
+        size = self._spool.tell() - start
         action: Action = "append" if append else "write"
         self._edits.append(Edit(action, portable(found.path), self._expect(found), start, size))
 

@@ -205,6 +205,8 @@ def _validated(entry: Entry, arguments: Json) -> Json:
         if problems and (mended := _mended(entry.schema, arguments)) != arguments:
             arguments, problems = mended, entry.checker.problems(mended)
     except Exception as error:  # A schema is another party's, and can be wrong in any way.
+        if entry.source.kind == "server":  # It checks for itself, in its own dialect.
+            return arguments
         raise ToolError(f"The schema of {entry.name} cannot be used: {error}"[:500]) from None
     if problems:
         raise ToolError(f"Invalid arguments for {entry.name}. {problems}")
