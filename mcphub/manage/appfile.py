@@ -4,6 +4,7 @@ import json
 import os
 import tomllib
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +35,16 @@ class AppFile:
 
     def edit(self, edits: Edits, *, private: bool = False) -> bool:
         """Write the edits and keep all else. False if there was nothing to change."""
-        text = edited(self.text, edits, self.toml)
-        if parse(text, self.toml, f"{self.path}, with the new entry,") == self.content:
+        _apply(edits, wanted := deepcopy(self.content))
+        if wanted == self.content:
             return False
+        by_hand = "Use --print, and add the entry yourself."
+        text = edited(self.text, edits, self.toml)
+        # A table that is added among dotted keys can take the keys after it for its own.
+        if parse(text, self.toml, f"{self.path}, with the new entry,") != wanted:
+            raise HubError(f"{self.path} cannot be edited without changing other keys. {by_hand}")
         if self.path.exists() and not os.access(self.path, os.W_OK):
-            raise HubError(f"{self.path} is read-only. Use --print, and add the entry yourself.")
+            raise HubError(f"{self.path} is read-only. {by_hand}")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if private and self.path.exists():
@@ -73,10 +79,14 @@ def _edited_toml(text: str, edits: Edits) -> str:
 
     all_crlf = 0 < text.count("\r\n") == text.count("\n")
     document = tomlkit.parse(text.replace("\r\n", "\n") if all_crlf else text)
+    _apply(edits, document)
+    return tomlkit.dumps(document).replace("\n", "\r\n" if all_crlf else "\n")
+
+
+def _apply(edits: Edits, document: Any) -> None:
     for keys, value in edits.items():
-        table: Any = document
-        depth = 0
-        while depth < len(keys) - 1 and keys[depth] in table:
+        table, depth = document, 0
+        while depth < len(keys) - 1 and table.get(keys[depth]) is not None:
             table, depth = table[keys[depth]], depth + 1
         if value is not None:
             for key in reversed(keys[depth + 1 :]):
@@ -84,4 +94,3 @@ def _edited_toml(text: str, edits: Edits) -> str:
             table[keys[depth]] = value
         elif depth == len(keys) - 1:
             table.pop(keys[depth], None)
-    return tomlkit.dumps(document).replace("\n", "\r\n" if all_crlf else "\n")

@@ -70,10 +70,10 @@ def connect(app: str, entry: Json, path: Path, name: str = ENTRY_NAME) -> bool:
     Of an earlier entry, what a person added to it stays, such as timeouts and variables.
     """
     file, known = AppFile(path), APPS[app]
-    servers = file.content.get(known.section) or {}
-    if not isinstance(servers, dict):
+    servers = file.content.get(known.section)
+    if not isinstance(servers, dict | None):
         raise HubError(f"{path}: '{known.section}' must be an object. Nothing was changed.")
-    at, old = (known.section, name), servers.get(name)
+    at, old = (known.section, name), (servers or {}).get(name)
     private = known.headers_key in entry
     if not old:
         return file.edit({at: entry}, private=private)
