@@ -10,7 +10,9 @@ from mcphub.console.access import Access, credential
 from mcphub.console.activity import Activity
 from mcphub.console.chat import Chats
 from mcphub.console.live import Live
+from mcphub.console.operations import Operations
 from mcphub.console.routes import Routes, answer
+from mcphub.console.servers import Servers
 from mcphub.console.settings import SettingsEditor
 from mcphub.console.tools import Tools
 from mcphub.errors import HubError
@@ -18,8 +20,12 @@ from mcphub.hub.hub import Hub
 from mcphub.transports.guard import Guard, Refusal
 
 _STATIC = Path(__file__).with_name("static")
-_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
-_TYPES[".svg"] = "image/svg+xml"
+_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
 _HEADERS = {
     # Trusted Types, with no policy, make the browser refuse every way from text to markup.
     "Content-Security-Policy": (
@@ -44,7 +50,15 @@ class Console:
         self._guard = Guard(hub, bound.host)
         self._live = Live(hub, url, bound)
         self._routes: Routes = {}
-        for part in (self._live, Tools(hub), SettingsEditor(hub), Activity(hub), Chats(hub)):
+        for part in (
+            self._live,
+            Tools(hub),
+            Servers(hub, url),
+            SettingsEditor(hub),
+            Activity(hub),
+            Chats(hub),
+            Operations(hub),
+        ):
             self._routes |= part.routes
         self._files = {
             f"/static/{path.relative_to(_STATIC)}": path
@@ -62,6 +76,8 @@ class Console:
                 response = await self._api(request)
             except HubError as error:
                 response = Refusal(400, str(error)).response()
+            except OSError as error:  # Such as a read-only config.json, or a full disk.
+                response = Refusal(500, f"The hub could not do that: {error}.").response()
         elif request.method in ("GET", "HEAD") and (file := self._files.get(request.path)):
             kind = _TYPES[file.suffix]
             response = web.Response(body=file.read_bytes(), content_type=kind, charset="utf-8")

@@ -14,7 +14,8 @@ from mcphub.transports.events import EventStream
 from mcphub.transports.guard import read_body
 
 Routes = dict[str, Callable[..., Any]]
-"""By method and path below /api/. A coroutine answers with JSON, a generator with events."""
+"""By method and path below /api/. A coroutine answers with JSON, a generator with events,
+of which the last is an `error` if it failed."""
 
 
 async def answer(
@@ -30,10 +31,13 @@ async def answer(
     if not inspect.isasyncgen(outcome):
         return web.Response(body=encode(await outcome), content_type="application/json")
     stream = EventStream(request)
+    stream.begin()
     try:
         async with aclosing(outcome):
             async for event in outcome:
                 stream.send(event)
+    except HubError as error:
+        stream.send({"type": "error", "text": str(error)})
     except BaseException:
         stream.abort()
         raise

@@ -92,10 +92,7 @@ class SettingsEditor:
         self._save({edit.keys: edit.value for edit in edits})
 
     def _save(self, changes: Mapping[tuple[str, ...], Any]) -> None:
-        try:
-            self._config.update(changes)
-        except OSError as error:
-            raise HubError(f"{self._config.file} cannot be saved: {error.strerror}.") from None
+        self._config.update(changes)
         self._hub.refresh()
 
     async def _check_root(self, path: str) -> Json:

@@ -1,0 +1,135 @@
+"""Third-party servers, and the hub's own entry for AI clients."""
+
+import asyncio
+import shlex
+from collections.abc import AsyncGenerator
+
+from mcphub.codec import Json
+from mcphub.console.routes import Routes
+from mcphub.errors import HubError
+from mcphub.hub.hub import Hub
+from mcphub.manage import connect, servers
+from mcphub.manage.apps import APPS
+from mcphub.manage.offers import Offer, catalogue
+from mcphub.sources.oauth import Login
+from mcphub.sources.servers.pins import Pins
+from mcphub.sources.servers.placeholders import resolve
+
+
+class Servers:
+    def __init__(self, hub: Hub, url: str) -> None:
+        self._hub, self._config, self._url = hub, hub.config, url
+        self.routes: Routes = {
+            "GET connect": self._connect,
+            "GET servers": self._installed,
+            "GET servers/search": self._search,
+            "POST servers/install": self._install,
+            "POST servers/add": self._add,
+            "POST servers/remove": self._remove,
+            "POST servers/enable": self._enable,
+            "POST servers/keys": self._set_keys,
+            "POST servers/accept": self._accept,
+            "POST servers/login": self._log_in,
+        }
+
+    async def _connect(self) -> list[Json]:
+        config = self._config
+        return [
+            {
+                "title": app.title,
+                "overHttp": app.url_key and f"mcphub connect {name} --url {shlex.quote(self._url)}",
+                "command": f"mcphub connect {name}",
+                "file": str(app.file()),
+                "snippet": connect.snippet(
+                    name, connect.stdio_entry(config, name, connect.client_for(config, name))
+                ),
+            }
+            for name, app in APPS.items()
+        ]
+
+    async def _installed(self) -> list[Json]:
+        docs = {servers.target(offer.entry): offer.docs for offer in catalogue()}
+        return [self._describe(name, docs) for name in self._config.settings.mcp_servers]
+
+    def _describe(self, name: str, docs: dict[str, str]) -> Json:
+        config, setting = self._config, self._config.settings.mcp_servers[name]
+        entry = servers.known(config, name)
+        source = next((s for s in self._hub.sources if (s.kind, s.name) == ("server", name)), None)
+        target = servers.target(entry)
+        own_key = any(header.lower() == "authorization" for header in setting.headers)
+        return {
+            "name": name,
+            "target": target,
+            "docs": docs.get(target),
+            "disabled": setting.disabled,
+            "signsIn": bool(setting.url) and not own_key,
+            "keys": servers.keys_of(entry),
+            "missing": servers.missing_keys(config, name),
+            "state": source.state if source else "stopped",
+            "problem": source.problem if source else "",
+            "output": list(source.output) if source else [],
+            "tools": len(source.tools) if source else 0,
+            "held": [held._asdict() for held in Pins(config.home, name).held()],
+        }
+
+    async def _search(self, query: str = "", offline: bool = False) -> Json:
+        offers, problem = await servers.search(query, offline=offline)
+        listed = [
+            {"offer": each, "name": servers.short_name(each), "target": servers.target(each.entry)}
+            for each in offers
+        ]
+        return {"offers": listed, "problem": problem}
+
+    async def _install(self, offer: Offer, name: str, values: dict[str, str]) -> None:
+        """The page sends the offer back, so what runs is what was shown, whatever is listed now."""
+        servers.add_offer(self._config, offer, values, name)
+        self._hub.refresh()
+
+    async def _add(self, name: str, target: str, variables: dict[str, str]) -> None:
+        """`target` is a URL, for which `variables` are headers, or a command line."""
+        try:
+            first, *rest = shlex.split(target)
+        except ValueError:
+            raise HubError("Give a URL, or a command with all of its quotes closed.") from None
+        if "://" in first and not rest:
+            entry: Json = {"url": first, "headers": variables}
+        else:
+            entry = {"command": first, "args": rest, "env": variables}
+        servers.add(self._config, name, {key: value for key, value in entry.items() if value})
+        self._hub.refresh()
+
+    async def _remove(self, name: str) -> None:
+        servers.remove(self._config, name)
+        self._hub.refresh()
+
+    async def _enable(self, name: str, enabled: bool) -> None:
+        servers.known(self._config, name)
+        self._config.update({("mcpServers", name, "disabled"): None if enabled else True})
+        self._hub.refresh()
+
+    async def _set_keys(self, name: str, values: dict[str, str]) -> None:
+        for key, value in values.items():
+            servers.set_key(self._config, name, key, value)
+        self._hub.refresh()
+
+    async def _accept(self, name: str, fingerprint: str) -> None:
+        if not Pins(self._config.home, name).accept([fingerprint]):
+            raise HubError("The definition has changed again. Read the new difference first.")
+
+    async def _log_in(self, name: str) -> AsyncGenerator[Json, None]:
+        """Yields the address for the person to visit, and ends once they have approved there."""
+        servers.known(self._config, name)
+        setting = resolve(
+            name, self._config.settings.mcp_servers[name], self._config.secrets
+        ).setting
+        addresses: asyncio.Queue[str] = asyncio.Queue()
+        login = Login(self._config, name, setting.url or "", setting.oauth, addresses.put)
+        working = asyncio.create_task(login.log_in())
+        working.add_done_callback(lambda _: addresses.put_nowait(""))
+        try:
+            while address := await addresses.get():
+                yield {"visit": address}
+            await working
+        finally:
+            working.cancel()
+        self._hub.refresh()

@@ -1,0 +1,132 @@
+import { get, post, saveSetting } from "../api.js";
+import { follow } from "../live.js";
+import { fill, h } from "../parts/dom.js";
+import { schemaForm, toolResult } from "../parts/form.js";
+import { count, number, PERMISSIONS } from "../parts/format.js";
+import {
+  attempt,
+  badge,
+  button,
+  card,
+  dialog,
+  empty,
+  search,
+  segments,
+  submit,
+  toast,
+} from "../parts/widgets.js";
+
+const PAGE = 60;
+const BYTES_A_TOKEN = 4;
+
+export async function show(page, signal) {
+  const columns = h("div.columns");
+  const most = { Available: PAGE, Enabled: PAGE };
+  const query = search("Search tools", () => draw());
+  let tools = [];
+
+  const choose = async ({ name }, mode) => {
+    await saveSetting(["tools", name], mode);
+    await reload();
+    toast(mode === "ask" ? `${name} now asks first.` : `${name} is ${mode}.`);
+  };
+
+  const column = (title, summary, all, advice) => {
+    const words = query.value.toLowerCase().split(/\s+/);
+    const found = all.filter(({ text }) => words.every((word) => text.includes(word)));
+    const groups = [...Map.groupBy(found.slice(0, most[title]), (tool) => tool.category)];
+    const more = () => {
+      most[title] += PAGE;
+      draw();
+    };
+    return card(
+      title,
+      summary,
+      groups.map(([name, members]) => [
+        h("h3", name),
+        h(
+          "ul.rows",
+          members.map((tool) => row(tool, choose)),
+        ),
+      ]),
+      found.length > most[title] &&
+        button(`Show more (${number(found.length - most[title])} left)`, more, "", title),
+      !found.length &&
+        (all.length
+          ? empty("search", "No match", "Try fewer words.")
+          : empty("tools", "None", advice)),
+    );
+  };
+
+  const draw = () => {
+    const idle = tools.filter((tool) => tool.unavailable);
+    const enabled = tools.filter((tool) => !tool.unavailable);
+    const size = tokens(enabled.reduce((sum, tool) => sum + tool.bytes, 0));
+    fill(
+      columns,
+      column(
+        "Available",
+        `${count(idle.length, "tool")} that models cannot see.`,
+        idle,
+        "A tool that you turn off moves here.",
+      ),
+      column(
+        "Enabled",
+        `${count(enabled.length, "tool")}, taking ${size} of a model's context.`,
+        enabled,
+        "Turn a tool on, or start the hub.",
+      ),
+    );
+  };
+
+  const reload = await follow(async () => {
+    tools = (await get("tools")).sort((one, other) => one.category.localeCompare(other.category));
+    for (const tool of tools) {
+      tool.text = [tool.name, tool.description, tool.category, tool.source].join(" ").toLowerCase();
+    }
+    draw();
+  }, signal);
+  fill(page, query, columns);
+}
+
+const tokens = (bytes) => `about ${number(bytes / BYTES_A_TOKEN)} tokens`;
+
+function row(tool, choose) {
+  const { name, mode, unavailable } = tool;
+  return h(
+    "li.tool",
+    { ariaLabel: name },
+    h(
+      "div.line",
+      h("code.name.grow", name),
+      !unavailable && button("Try", () => tryTool(tool), ".small", `try ${name}`),
+      segments(`Mode of ${name}`, ["on", "ask", "off"], mode, (chosen) => choose(tool, chosen)),
+    ),
+    h("p.description", tool.description),
+    unavailable && mode !== "off" ? h("p.reason", unavailable) : null,
+    h(
+      "div.badges",
+      tool.needs.map((flag) => badge(PERMISSIONS[flag][0])),
+      h(
+        "small",
+        { title: `${number(tool.bytes)} bytes` },
+        `${tool.source} · ${tokens(tool.bytes)}`,
+      ),
+    ),
+  );
+}
+
+async function tryTool({ name, description }) {
+  const form = schemaForm(await get("tools/schema", { name }));
+  const result = h("div.stack", { role: "status", ariaLabel: "Result" });
+  const closing = new AbortController();
+  const onsubmit = attempt(async () => {
+    const given = form.read();
+    fill(result);
+    fill(result, toolResult(await post("tools/call", { name, arguments: given }, closing.signal)));
+    result.scrollIntoView({ block: "nearest" });
+  });
+  const body = h("form.stack", { onsubmit }, form.element, h("div.actions", submit("Run")));
+  dialog(`Try ${name}`, h("p.muted.prose", description), body, result).onclose = () =>
+    closing.abort();
+}
