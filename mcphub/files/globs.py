@@ -35,7 +35,8 @@ class Glob:
 
     Without a `/` it matches a name at any depth; with one, the whole path. `*`, `?` and `[a-z]`
     stay within a name, `**` stands for any folders, `{a,b}` for either, and a leading `!`
-    inverts it. Letter case is ignored unless the glob has capitals.
+    inverts it. `tests/` is all that a folder of that name holds, and `!tests` leaves that out
+    too. Letter case is ignored unless the glob has capitals.
     """
 
     def __init__(self, pattern: str) -> None:
@@ -49,8 +50,13 @@ class Glob:
         self.extensions = {end[1] for end in ends if end and sure}
         """If not empty, every match has one of these, in some letter case."""
         for option in options:
+            if self._inverted or option.endswith("/"):
+                anywhere = "**/" * ("/" not in option.rstrip("/"))
+                self._paths.append(segments(f"{anywhere}{option}/**", flags))
+            if option.endswith("/"):
+                continue
             if "/" in option:
-                self._paths.append(segments(option + "**" * option.endswith("/"), flags))
+                self._paths.append(segments(option, flags))
             else:
                 names.append(fnmatch.translate(option))
         self._name = re.compile("|".join(names) or "(?!)", flags).match
@@ -90,7 +96,8 @@ def fits(tests: list[_Test | None], names: list[str]) -> bool:
 
 
 def _alternatives(pattern: str) -> list[str]:
-    todo = [pattern]
+    listed = [part.strip() for part in pattern.split(",")]  # As in `*.js, *.ts`.
+    todo = listed if "{" not in pattern and all("*" in part for part in listed) else [pattern]
     done: list[str] = []
     while todo:
         option = todo.pop()

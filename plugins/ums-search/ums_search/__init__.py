@@ -62,7 +62,9 @@ def search_files(
         if skipped := [
             f"{count} {why}" for key, why in _HINTS.items() if (count := tree.skipped[key])
         ]:
-            way = "" if all else " all=true includes ignored and binary ones."
+            way = " all=true includes ignored and binary ones." * bool(
+                tree.skipped["ignored"] or tree.skipped["binary"]
+            )
             result["skipped"] = dict(sorted((+tree.skipped).items()))
             result["hint"] = f"Files or folders not searched: {', '.join(skipped)}.{way}"
     return result
