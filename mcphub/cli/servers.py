@@ -16,10 +16,12 @@ from mcphub.manage import importing
 from mcphub.manage import servers as manage
 from mcphub.manage.credentials import key_name
 from mcphub.manage.offers import Key, Offer
+from mcphub.sources.servers.pins import Pins
 from mcphub.terminal import printable
 
 if TYPE_CHECKING:
     from mcphub.config.store import Config
+    from mcphub.server import Server
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _replace = click.option("--replace", is_flag=True, help="Replace a server of the same name.")
@@ -28,6 +30,36 @@ _replace = click.option("--replace", is_flag=True, help="Replace a server of the
 @click.group()
 def servers() -> None:
     """Manage third-party MCP servers. A running hub follows each change."""
+
+
+@servers.command("list")
+@_json
+@config_option
+def list_(as_json: bool, config_file: str | None) -> None:
+    """Start each server once, and show its state."""
+    config = _config(config_file)
+    states = _start_once(config_file, tuple(config.settings.mcp_servers))
+    if as_json:
+        click.echo(pretty(states).encode())
+        return
+    for state in states:
+        name, ready = state["name"], state["state"] == "ready"
+        remark = "disabled" if state["disabled"] else state["state"]
+        details = [state["target"], state["problem"] and f"It {state['problem']}"]
+        details += [] if ready else [f"> {line}" for line in state["output"][-5:]]
+        if held := ", ".join(each["tool"] for each in state["held"]):
+            details.append(f"Changed, and held: {held}. Review with: mcphub servers accept {name}")
+        _block(name, f"ready, tools: {state['tools']}" if ready else remark, *details)
+    if not states:
+        click.echo("No servers yet. Try 'mcphub servers search' or 'mcphub servers import'.")
+
+
+def _start_once(config_file: str | None, names: tuple[str, ...]) -> list[Json]:
+    async def work(server: Server) -> list[Json]:
+        await server.hub.ready(everything=True)
+        return [manage.describe(server.config, name, server.hub.sources) for name in names]
+
+    return Options({}, names, config_file).run(work) if names else []
 
 
 @servers.command()
@@ -91,8 +123,7 @@ def add(
     manage.check(config, name, offer.entry, replace=replace)
     if offer.origin == "registry":
         _block(offer.name, "anyone can publish in the registry", manage.target(offer.entry))
-        if not yes and not (sys.stdin.isatty() and click.confirm("Add it?")):
-            raise HubError("Nothing was added. Where nobody can be asked, pass --yes.")
+        _confirm("Add it?", yes)
     for key in offer.keys:
         # A stranger's listing must not be able to pick up a variable by naming it.
         inherited = offer.origin == "catalogue" and os.environ.get(key.name)
@@ -166,6 +197,43 @@ def remove(name: str, config_file: str | None) -> None:
     _say(f"Removed {name}.")
 
 
+@servers.command()
+@click.argument("name")
+@config_option
+def login(name: str, config_file: str | None) -> None:
+    """Sign in to a remote server with OAuth, in the browser."""
+    asyncio.run(manage.log_in(_config(config_file), name))
+    _say(f"Logged in to {name}. The hub renews the login by itself.")
+
+
+@servers.command()
+@click.argument("name")
+@click.argument("tools", nargs=-1, metavar="[TOOL]...")
+@click.option("--yes", "-y", is_flag=True, help="Accept what is shown without asking.")
+@config_option
+def accept(name: str, tools: tuple[str, ...], yes: bool, config_file: str | None) -> None:
+    """Show how a server's tools have changed, and serve them again."""
+    from mcphub.cli.person import coloured
+
+    manage.known(config := _config(config_file), name)
+    (state,) = _start_once(config_file, (name,))
+    held = {each["tool"]: each for each in state["held"]}
+    if unknown := [tool for tool in tools if tool not in held]:
+        raise HubError(
+            f"{name} has no held tool '{unknown[0]}'. Held: {', '.join(held) or 'none'}."
+        )
+    if not (shown := [held[tool] for tool in tools or held]):
+        _say(f"{name} has no changed tools.")
+        return
+    for each in shown:
+        click.echo(coloured(each["diff"]))
+    _confirm("Accept these changes?", yes)
+    accepted = Pins(config.home, name).accept(each["fingerprint"] for each in shown)
+    if len(accepted) < len(shown):
+        raise HubError(f"{name} has changed again meanwhile. Run this once more to see how.")
+    _say(f"Accepted {', '.join(accepted)}.")
+
+
 @servers.command("import")
 @click.argument("where", required=False, metavar="[CLIENT | FILE]")
 @click.option("--dry-run", is_flag=True, help="Show what would be added.")
@@ -194,6 +262,13 @@ def import_(where: str | None, dry_run: bool, replace: bool, config_file: str | 
             "servers there, or it will have their tools twice."
         )
     sys.exit(failed)
+
+
+def _confirm(question: str, yes: bool) -> None:
+    if not yes and not sys.stdin.isatty():
+        raise HubError("Nothing was changed, as there is no terminal to ask at. Pass --yes.")
+    if not yes:
+        click.confirm(question, abort=True)
 
 
 def _config(file: str | None) -> Config:

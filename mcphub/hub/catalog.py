@@ -32,6 +32,8 @@ class Entry:
         """Why it is not listed and cannot be called."""
         if self.mode == "off":
             self.unavailable = f'{self.name} is off. Set tools.{key} to "on" in config.json.'
+        elif reason := source.withheld.get(self.name):
+            self.unavailable = reason
         elif missing := spec.needs - allowed:
             self.unavailable = f"{self.name} {how_to_grant(missing)}."
         elif Permission.MODEL in spec.needs and not settings.llm.provider:

@@ -3,13 +3,15 @@
 import re
 
 from mcphub.codec import Json
+from mcphub.sources.servers.placeholders import PLACEHOLDER
 
 _SECRET_NAME = re.compile(
     r"key|token|secret|pass(w|phrase|code|$)|pwd|credential|auth|bearer|cookie|session|signature"
     r"|(^|[^a-z])(pat|pin|sig|dsn)($|[^a-z])",
     re.IGNORECASE,
 )
-_HARMLESS = re.compile(r"|\d{1,6}|[a-zA-Z][a-z,._-]{0,23}\d?|(/|~/|\./)[\w ./:@-]*")
+_WORD = r"(?:[A-Z]?[a-z]{1,15}\d?|[A-Z]{1,6}|\d{1,5})"
+_HARMLESS = re.compile(rf"|{_WORD}(?:[-_.,/@ ]{_WORD}){{0,8}}(:\d+)?|(/|~/|\./)[\w ./:@-]*")
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z\d]{12})[\w=-]{20,}")
 _ADDRESS = re.compile(r"[a-zA-Z][\w+.-]*://")
 _IN_ADDRESS = re.compile(
@@ -17,7 +19,7 @@ _IN_ADDRESS = re.compile(
     r"|(?<=[^/]/)(?P<part>[^/?#]+)"
 )
 _NAMED_VALUE = re.compile(r"(?P<name>[\w.-]+)(=|: ?)(?P<value>.+)", re.DOTALL)
-_ONLY_PLACEHOLDERS = re.compile(r"(Bearer |Basic |token )?(\$\{[^}]*\}[/:]?)+")
+_NO_SECRET = re.compile(r"(Bearer|Basic|token) |\W*")
 
 
 def key_name(label: str) -> str:
@@ -51,12 +53,15 @@ class _Taken(dict[str, str]):
         self._original = original
 
     def take(self, name: str, value: str) -> str:
-        if _ONLY_PLACEHOLDERS.fullmatch(value) or not value:
+        if found := PLACEHOLDER.search(value):
+            # What is stored is not filled in again, so the text around a key goes piece by piece.
+            before = self.take(name, value[: found.start()])
+            if found[2]:
+                self[found[1]] = found[2]
+            key = f"${{{found[1]}}}" if found[2] else found[0]
+            return before + key + self.take(name, value[found.end() :])
+        if _NO_SECRET.fullmatch(value):
             return value
-        if "${" in value:  # What is stored is not expanded again, so the pieces go one by one.
-            pieces = re.split(r"(\$\{[^}]*\})", value)
-            if len(pieces) > 1:
-                return "".join(self.take(name, piece) for piece in pieces)
         key = base = key_name(name)
         count = 1
         while self.get(key, value) != value or re.search(rf"\$\{{{key}\b", self._original):
@@ -70,7 +75,7 @@ class _Taken(dict[str, str]):
             return self.take(name, value)
         if _ADDRESS.match(value) and self.address(value, probing=True) == value:
             return value
-        if _HARMLESS.fullmatch(re.sub(r"\$\{[^}]*\}", "/", value)):
+        if _HARMLESS.fullmatch(PLACEHOLDER.sub(lambda found: found[2] or "/", value)):
             return value
         return self.take(name, value)
 

@@ -32,15 +32,17 @@ class Imported(NamedTuple):
 
 
 def files_of(where: str | None) -> list[Path]:
-    """A file, a client's files, or for None every client's: the user's and this folder's."""
+    """A file, a client's file, or for None every client's.
+
+    A project's file may be a stranger's, so it is read only when it is named.
+    """
     if where and (os.path.exists(path := os.path.expanduser(where)) or set(where) & set("/.")):
         if not os.path.exists(path):
             raise HubError(f"There is no file {path}.")
-        return [Path(path).absolute()]
+        return [Path(os.path.abspath(path))]
     apps = [APPS[app_name(where)]] if where else list(APPS.values())
     places = [app.file() for app in apps]
-    places += [app.file(project=True) for app in apps if app.project_file]
-    if found := [path for path in dict.fromkeys(places) if path.exists()]:
+    if found := [path for path in places if path.exists()]:
         return found
     raise HubError(f"None of these files exists: {', '.join(map(str, places))}. Name the file.")
 
@@ -113,8 +115,8 @@ def _translated(given: Any, folder: Path | None, path: Path) -> tuple[Json, list
         raise HubError("Its args must be a list, and its env and headers objects.") from None
     entry = servers.with_texts(entry, lambda text: _placeholders(text, folder, path))
     if "command" in entry:
-        if folder or "cwd" in entry:
-            entry["cwd"] = str((folder or path.parent) / os.path.expanduser(entry.get("cwd", ".")))
+        if folder and not (cwd := str(entry.get("cwd", "."))).startswith(("~", "$")):
+            entry["cwd"] = str(folder / cwd)
         if env_file := rest.pop("envFile", None):
             file = (folder or path.parent) / _placeholders(str(env_file), folder, path)
             entry["env"] = _variables_in(file) | entry.get("env", {})

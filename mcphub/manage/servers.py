@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from operator import methodcaller
 from typing import Any, NamedTuple
 
@@ -13,10 +13,12 @@ from mcphub.errors import HubError
 from mcphub.manage import registry
 from mcphub.manage.credentials import without_secrets
 from mcphub.manage.offers import Offer, catalogue
-from mcphub.sources.oauth import forget_tokens
+from mcphub.sources.oauth import Login, Visit, forget_tokens
+from mcphub.sources.servers.pins import Pins
+from mcphub.sources.servers.placeholders import PLACEHOLDER, resolve, secret_name
+from mcphub.sources.source import Source
 from mcphub.validation import Checker, did_you_mean
 
-_REQUIRED_KEY = re.compile(r"\$\{(\w+)\}")
 _ENTRY = SCHEMA["properties"]["mcpServers"]["additionalProperties"]
 
 
@@ -109,7 +111,7 @@ def add(
         _store(config, name, before)
         raise
     if not same:
-        forget_tokens(config, name)
+        _forget(config, name)
     return list(given)
 
 
@@ -132,7 +134,44 @@ def remove(config: Config, name: str) -> None:
     known(config, name)
     config.update({("mcpServers", name): None})
     _store(config, name, {})
-    forget_tokens(config, name)
+    _forget(config, name)
+
+
+async def log_in(config: Config, name: str, visit: Visit | None = None) -> None:
+    """Have a person approve in a browser: through `visit`, or else in this machine's."""
+    if not signs_in(known(config, name)):
+        raise HubError(
+            f"{name} takes no login: it has a command, or an Authorization header. "
+            f"To change its keys, run: mcphub servers key {name}"
+        )
+    try:
+        setting = resolve(name, config.settings.mcp_servers[name], config.secrets).setting
+    except HubError as error:
+        raise HubError(f"{name} {error}.") from None
+    await Login(config, name, setting.url or "", setting.oauth, visit).log_in()
+
+
+def signs_in(entry: Json) -> bool:
+    return "url" in entry and "authorization" not in map(str.lower, entry.get("headers", {}))
+
+
+def describe(config: Config, name: str, sources: Iterable[Source]) -> Json:
+    """A server's entry and its state among a hub's `sources`, with no secret in it."""
+    entry = known(config, name)
+    source = next((each for each in sources if (each.kind, each.name) == ("server", name)), None)
+    return {
+        "name": name,
+        "target": target(entry),
+        "disabled": entry.get("disabled", False),
+        "signsIn": signs_in(entry),
+        "keys": keys_of(entry),
+        "missing": missing_keys(config, name),
+        "state": source.state if source else "stopped",
+        "problem": source.problem if source else "",
+        "output": list(source.output) if source else [],
+        "tools": len(source.tools) if source else 0,
+        "held": [held._asdict() for held in Pins(config.home, name).held()],
+    }
 
 
 def set_key(config: Config, name: str, key: str, value: str) -> None:
@@ -143,12 +182,13 @@ def set_key(config: Config, name: str, key: str, value: str) -> None:
         )
     if not value.strip():
         raise HubError(f"No value was given for {key}. Type it, or pipe it in.")
-    config.secrets.set_key(f"servers/{name}/{key}", value.strip())
+    config.secrets.set_key(secret_name(name, key), value.strip())
 
 
 def keys_of(entry: Json) -> list[str]:
     """The keys that an entry cannot do without."""
-    return list(dict.fromkeys(_REQUIRED_KEY.findall(encode(entry).decode())))
+    found = PLACEHOLDER.finditer(encode(entry).decode())
+    return list(dict.fromkeys(match[1] for match in found if match[2] is None))
 
 
 def missing_keys(config: Config, name: str) -> list[str]:
@@ -180,14 +220,19 @@ def with_texts(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
+def _forget(config: Config, name: str) -> None:
+    forget_tokens(config, name)
+    Pins(config.home, name).forget()
+
+
 def _stored(config: Config, name: str) -> dict[str, str]:
     config.secrets.refresh()
     parts = ((key.rpartition("/"), value) for key, value in config.secrets.keys.items())
-    return {key: value for (owner, _, key), value in parts if owner == f"servers/{name}"}
+    return {key: value for (owner, _, key), value in parts if f"{owner}/" == secret_name(name, "")}
 
 
 def _store(config: Config, name: str, secrets: Mapping[str, str]) -> None:
     before = _stored(config, name)
     for key in {*before, *secrets}:
         if before.get(key) != secrets.get(key):
-            config.secrets.set_key(f"servers/{name}/{key}", secrets.get(key))
+            config.secrets.set_key(secret_name(name, key), secrets.get(key))

@@ -22,6 +22,7 @@ import msgspec
 from mcphub.codec import Json, decode, encode
 from mcphub.config.store import Config
 from mcphub.errors import HubError
+from mcphub.sources.servers.placeholders import secret_name
 
 if TYPE_CHECKING:
     from mcp.client.oauth import Challenge, Tokens, UserAuth
@@ -194,11 +195,11 @@ class Login:
             raise HubError(f"The setting {where} is wrong: {error}.") from None
 
     def _note(self, name: str) -> str | None:
-        return self._config.secrets.key(f"servers/{self._server}/oauth.{name}")
+        return self._config.secrets.key(secret_name(self._server, f"oauth.{name}"))
 
     def _set_note(self, name: str, value: str | None) -> None:
         if value != self._note(name):
-            self._config.secrets.set_key(f"servers/{self._server}/oauth.{name}", value)
+            self._config.secrets.set_key(secret_name(self._server, f"oauth.{name}"), value)
 
 
 def _folder(config: Config, server: str) -> Path:
