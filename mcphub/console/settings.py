@@ -97,12 +97,12 @@ class SettingsEditor:
 
     async def _check_root(self, path: str) -> Json:
         config = self._config
+        if not os.path.isabs(os.path.expanduser(path)):
+            return {"problem": "Give the whole path, starting with / or ~."}
         try:
             root = resolve_root(RootSetting(path), config.home, config.file.parent)
         except (HubError, OSError, ValueError) as error:
             return {"problem": str(error)}
-        if not os.path.isabs(os.path.expanduser(path)):
-            return {"problem": "Give the whole path, starting with / or ~."}
         if not root.inode:
             return {"problem": f"There is no folder {root.path}."}
         if any(root.path == each.path for each in config.rules.roots):

@@ -69,6 +69,7 @@ function row(change, undo) {
     plan = [],
     steps,
   } = change;
+  const main = plan.find(({ action }) => action !== "mkdir") ?? plan[0];
   const body = h("div.stack");
   const ontoggle = async () => {
     if (body.hasChildNodes()) return;
@@ -81,7 +82,7 @@ function row(change, undo) {
       "div",
       h(
         "div.what",
-        plan[0] ? step(plan[0]) : tool,
+        main ? step(main) : tool,
         steps > 1 && h("span.muted", ` and ${number(steps - 1)} more`),
       ),
       h(

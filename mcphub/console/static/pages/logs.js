@@ -41,7 +41,7 @@ export async function show(page, signal) {
       ? empty("search", "No line matches", "Change the filter or the level.")
       : empty("logs", "Nothing yet", "New lines show up here as they are logged.");
     fill(lines, found.length ? found.slice(-MOST_SHOWN).map(line) : none);
-    if (atEnd) lines.scrollTop = lines.scrollHeight;
+
     fill(
       footer,
       found.length > MOST_SHOWN && `The last ${MOST_SHOWN} of `,
@@ -49,6 +49,7 @@ export async function show(page, signal) {
       missed > 0 && ` ${number(missed)} more are only in the log file.`,
       paused && " Paused.",
     );
+    if (atEnd) lines.scrollTop = lines.scrollHeight;
   };
 
   const load = async () => {
@@ -93,7 +94,7 @@ const searchText = (each) => `${each.level} ${each.event} ${fields(each)}`.toLow
 
 function line(each) {
   return h(
-    `div.${each.level}`,
+    `div.${each.level}${each.outcome && each.outcome !== "ok" ? ".failed" : ""}`,
     h("time", CLOCK.format(new Date(each.timestamp))),
     h("span.level", each.level),
     h("span", h("b", each.event), "  ", visible(fields(each))),

@@ -45,22 +45,11 @@ function figures(samples, totals) {
   };
   const inAll = (name) => totals && `${number(totals[name])} in all`;
   const last = samples.at(-1) ?? { calls: 0, errors: 0 };
-  const latency = samples.findLast((sample) => sample.latency)?.latency;
+  const latency =
+    samples.findLast((sample) => sample.latency)?.latency ?? totals?.seconds / totals?.calls;
   return [
-    figure(
-      "Calls a second",
-      "calls",
-      rate(last.calls),
-      rate,
-      inAll("calls"),
-    ),
-    figure(
-      "Errors a second",
-      "errors",
-      rate(last.errors),
-      rate,
-      inAll("errors"),
-    ),
+    figure("Calls a second", "calls", rate(last.calls), rate, inAll("calls")),
+    figure("Errors a second", "errors", rate(last.errors), rate, inAll("errors")),
     figure(
       "Mean latency",
       "latency",
@@ -143,7 +132,7 @@ function connect(clients) {
     fill(
       shown,
       overHttp && way("To use this running hub:", overHttp),
-      way("To have it start a hub of its own, with these settings:", command),
+      way("To have it start a hub of its own when it needs one:", command),
       h("details", h("summary", "Or edit its settings by hand"), way(file, snippet)),
     );
   };

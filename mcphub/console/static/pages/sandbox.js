@@ -155,7 +155,7 @@ function patterns(key, title, summary, edit) {
   const form = h("form.adder", { onsubmit }, pattern, submit("Add"));
   const help = h(
     "small",
-    "A name matches at any depth. End a folder with /, and start an exception with !.",
+    "A name matches at any depth, name/ is a folder, and !name an exception.",
   );
   return { draw, element: card(title, summary, list, form, help, restore) };
 }

@@ -87,11 +87,14 @@ function row(server, reload) {
         disabled ? badge("disabled") : stateBadge(state),
         h("small", count(tools, "tool"), docs && [" · ", link(docs, "Documentation")]),
       ),
-      keys.length > 0 &&
-        small("API keys", () => editKeys(server, (values) => act("keys", { values }))),
-      signsIn && small("Sign in", () => signIn(name).then(reload)),
-      small(disabled ? "Enable" : "Disable", () => act("enable", { enabled: disabled })),
-      small("Uninstall", uninstall),
+      h(
+        "div.actions",
+        keys.length > 0 &&
+          small("API keys", () => editKeys(server, (values) => act("keys", { values }))),
+        signsIn && small("Sign in", () => signIn(name).then(reload)),
+        small(disabled ? "Enable" : "Disable", () => act("enable", { enabled: disabled })),
+        small("Uninstall", uninstall),
+      ),
     ),
     h("code.muted", visible(target)),
     problem ? notice("bad", `${name} ${problem}`) : null,

@@ -1,5 +1,5 @@
 import { get, post, saveSetting } from "../api.js";
-import { follow } from "../live.js";
+import { follow, live } from "../live.js";
 import { fill, h } from "../parts/dom.js";
 import { schemaForm, toolResult } from "../parts/form.js";
 import { count, number, PERMISSIONS } from "../parts/format.js";
@@ -91,6 +91,16 @@ export async function show(page, signal) {
 
 const tokens = (bytes) => `about ${number(bytes / BYTES_A_TOKEN)} tokens`;
 
+/** Why a tool that is not off is still not served, with a link to the page that mends it. */
+function obstacle({ needs, unavailable }) {
+  const missing = needs.filter((flag) => !live.state.allowed.includes(flag));
+  const names = missing.map((flag) => `“${PERMISSIONS[flag][0]}”`).join(" and ");
+  const to = (page, title) => h("a", { href: `#/${page}` }, title);
+  if (names) return [`Needs ${names}. Allow it under `, to("permissions", "Permissions"), "."];
+  if (!unavailable.includes("llm.provider")) return unavailable;
+  return ["Needs a model. Choose one under ", to("configuration", "Configuration"), "."];
+}
+
 function row(tool, choose) {
   const { name, mode, unavailable } = tool;
   return h(
@@ -103,7 +113,7 @@ function row(tool, choose) {
       segments(`Mode of ${name}`, ["on", "ask", "off"], mode, (chosen) => choose(tool, chosen)),
     ),
     h("p.description", tool.description),
-    unavailable && mode !== "off" ? h("p.reason", unavailable) : null,
+    unavailable && mode !== "off" ? h("p.reason", obstacle(tool)) : null,
     h(
       "div.badges",
       tool.needs.map((flag) => badge(PERMISSIONS[flag][0])),

@@ -12,12 +12,17 @@ const SETTLE_MS = 400;
 export function approvals() {
   const list = h("div.approvals", { ariaLive: "polite" });
   const shown = new Map();
-  let moved = 0;
 
-  // A click meant for one request must not land on another that has just taken its place.
-  const answer = async (key, approved) => {
-    if (approved && performance.now() - moved < SETTLE_MS) return;
-    await post("approvals/answer", { key, approved });
+  let settling;
+
+  // A click meant for something else must not land on a request that has just taken its place.
+  const moved = () => {
+    const disable = (disabled) => {
+      for (const approve of list.querySelectorAll(".primary")) approve.disabled = disabled;
+    };
+    disable(true);
+    clearTimeout(settling);
+    settling = setTimeout(disable, SETTLE_MS, false);
   };
 
   live.on("state", async () => {
@@ -26,16 +31,19 @@ export function approvals() {
       if (keys().includes(key)) continue;
       card.remove();
       shown.delete(key);
-      if (shown.size) moved = performance.now();
+      moved();
     }
     if (keys().every((key) => shown.has(key))) return;
+    const first = !shown.size || document.querySelector("dialog[open]");
     for (const waiting of await get("approvals")) {
       if (shown.has(waiting.key) || !keys().includes(waiting.key)) continue;
-      shown.set(waiting.key, list.appendChild(request(waiting, answer)));
+      shown.set(waiting.key, list.appendChild(request(waiting)));
     }
+    if (!first) return;
     // An open dialog makes the page behind it inert.
     (document.querySelector("dialog[open] > .stack") ?? home).prepend(list);
     list.scrollIntoView({ block: "nearest" });
+    moved();
   });
 
   const home = h("div", list);
@@ -43,7 +51,8 @@ export function approvals() {
   return home;
 }
 
-function request({ key, client, tool, arguments: given, preview: planned, expires }, answer) {
+function request({ key, client, tool, arguments: given, preview: planned, expires }) {
+  const answer = (approved) => () => post("approvals/answer", { key, approved });
   const until = new Date(expires * 1000).toLocaleTimeString([], { timeStyle: "short" });
   return h(
     "section.approval",
@@ -55,8 +64,7 @@ function request({ key, client, tool, arguments: given, preview: planned, expire
         h("h2", `Allow ${client} to call `, h("code", tool), "?"),
         h("p", `Waits until ${until}.`),
       ),
-      button("Deny", () => answer(key, false)),
-      button("Approve", () => answer(key, true), ".primary"),
+      h("div.actions", button("Deny", answer(false)), button("Approve", answer(true), ".primary")),
     ),
     planned && preview(planned),
     h("details", { open: !planned }, h("summary", "Arguments"), h("pre", visible(json(given)))),

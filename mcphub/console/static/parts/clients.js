@@ -20,7 +20,7 @@ export function clients(reload) {
   const list = h("ul.rows");
   const name = h("input.grow", {
     ariaLabel: "New client's name",
-    placeholder: "cursor",
+    placeholder: "A name, such as cursor",
     required: true,
     pattern: "[A-Za-z0-9][A-Za-z0-9_.\\-]{0,63}",
     title: "Letters, digits, dots, dashes and underscores",

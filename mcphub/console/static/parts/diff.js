@@ -24,11 +24,16 @@ export function diff(text) {
 }
 
 export function step({ action, path, from }) {
-  return [h("span.verb", action), " ", h("code", visible(from ? `${from} → ${path}` : path))];
+  return [
+    h("span.verb", action === "mkdir" ? "new folder" : action),
+    " ",
+    h("code", visible(from ? `${from} → ${path}` : path)),
+  ];
 }
 
 /** A change, planned or past: its steps and its diff. */
 export function preview({ plan = [], steps, diff: text }) {
+  if (steps === 1 && text) return diff(text);
   const more = steps > plan.length && h("li.muted", `and ${number(steps - plan.length)} more`);
   return [
     h(
