@@ -8,13 +8,17 @@ from contextlib import suppress
 from mcphub.codec import Json
 from mcphub.config.store import Config
 from mcphub.errors import HubError
+from mcphub.faults import log_fault
 from mcphub.hub.approvals import Approvals, Refused
 from mcphub.hub.builtin import OwnTools
 from mcphub.hub.calls import Calls, UnknownTool
 from mcphub.hub.catalog import Catalog, Entry
 from mcphub.hub.changes import Changes
 from mcphub.hub.clients import Clients
+from mcphub.hub.finder import FinderTools
 from mcphub.hub.operations import operation_tools
+from mcphub.hub.relay import Relay
+from mcphub.hub.servers import Servers
 from mcphub.hub.undo import UndoTools
 from mcphub.logs import Logs
 from mcphub.permissions import CHANGING
@@ -25,8 +29,9 @@ from mcphub.sources.source import Services, Source
 from mcphub.validation import did_you_mean
 
 Listener = Callable[[str], object]
-"""Hears "tools" when a client's list may have changed, "tokens" when its access may have,
-and "closing" when streams should end."""
+"""Hears "tools", "prompts" or "resources" when that list may have changed, "tokens" when a
+client's access may have, "stopping" when the last calls are finishing, and then "closing"
+when streams should end."""
 
 _POLL_SECONDS = 0.2
 _LONGEST_START = 15.0
@@ -61,11 +66,17 @@ class Hub:
         self.calls = Calls(config, self.log, self.find, self.clients, self.approvals, self.changes)
         self.call = self.calls.call
         self._plugins = plugins
-        self._own = OwnTools(self.services, [*UndoTools(self).tools, *operation_tools(self)])
+        self.relay = Relay(self)
+        self.servers = Servers(
+            self.services, frozenset() if alone else only, self.tell, self.relay.updated
+        )
+        own = [*UndoTools(self).tools, *operation_tools(self), *FinderTools(self).tools]
+        self._own = OwnTools(self.services, own)
+        self._change = asyncio.Event()
+        self._names_settled = False
         self._catalog: Catalog | None = None
         self._announced: object = None
         self._conflicts: list[str] = []
-        self._started = 0.0
         self._settings, self._rules = config.settings, config.rules
         self._secrets = config.secrets.version
         self._watcher: asyncio.Task[None] | None = None
@@ -88,11 +99,12 @@ class Hub:
         """Start the sources, without waiting for them. A stopped hub can be started again."""
         if self.running:
             return
-        self.running, self._started = True, time.monotonic()
+        self.running = True
         self._watcher = self._watcher or asyncio.create_task(self._watch())
         self.sources = [PluginSource(plugin, self.services) for plugin in self._plugins]
         recovering = self.changes.run(self.changes.editor.recover)
         await asyncio.gather(*(source.start() for source in self.sources))
+        self._configure_servers()
         try:
             for number in await recovering:
                 self.log.warning("rolled_back", change=f"c{number}")
@@ -101,10 +113,10 @@ class Hub:
 
     async def ready(self, *, everything: bool = False) -> None:
         """Wait for the sources that are starting: briefly, unless `everything` is wanted."""
-        for source in self.sources:
-            if source.state == "starting":
-                patience = _LONGEST_START if everything else source.patience
-                await self._settle(source, self._started + patience - time.monotonic())
+        if everything:
+            await self._wait(lambda _: _LONGEST_START)
+        else:  # A list with nothing in it is of no use, so that is worth a longer wait.
+            await self._wait(lambda s: s.patience if self._has_tools() else _LONGEST_START)
         if self._announced is None:
             self._announced = self._offer()
 
@@ -118,7 +130,8 @@ class Hub:
         """Stop serving tools, and end every process."""
         self.running = False
         sources, self.sources = self.sources, []
-        await asyncio.gather(*(source.stop() for source in sources))
+        plugins = [source.stop() for source in sources if source.kind == "plugin"]
+        await asyncio.gather(*plugins, self.servers.stop())
         self.services.launcher.close()
 
     async def close(self) -> None:
@@ -130,13 +143,14 @@ class Hub:
 
     async def find(self, name: str) -> Entry:
         """The tool of this name, even one that is unavailable. Waits for sources still starting."""
-        if self._announced is None:  # Until all have spoken, a rival for the name may turn up.
-            await self.ready()
+        if not self._names_settled:  # Until all plugins have spoken, a rival may turn up.
+            await self._wait(lambda source: source.patience if source.kind == "plugin" else 0)
+            self._names_settled = True
         if entry := self.catalog.entries.get(name):
             return entry
         if not self.running:
             raise Refused("The hub is stopped. Start it from its console.")
-        await self.ready(everything=True)
+        await self._wait(lambda _: 0 if name in self.catalog.entries else _LONGEST_START)
         if entry := self.catalog.entries.get(name):
             return entry
         hint = did_you_mean(name, self.catalog.entries)
@@ -154,6 +168,8 @@ class Hub:
             config.reload()
         except HubError as error:
             self.log.error("settings_rejected", problem=f"{error} The earlier ones stay in force.")
+        for server in self.servers.by_name.values():
+            server.poll()
         changed = (config.settings, config.rules) != (self._settings, self._rules)
         if not changed and config.secrets.version == self._secrets:
             return
@@ -161,25 +177,49 @@ class Hub:
         self._secrets = config.secrets.version
         self.logs.settings = config.settings.logging
         self.clients.configure()
+        before = self.sources
+        self._configure_servers()
         for source in self.sources:
-            source.configure()
+            if source in before:
+                source.configure()
         self._sources_changed()
         self.tell("tokens")
+        if changed and (self.servers.by_name or before != self.sources):
+            self.tell("prompts")
+            self.tell("resources")
         if changed:
             self.log.info("settings_reloaded")
 
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            self.refresh()
+            try:
+                self.refresh()
+            except Exception as error:
+                log_fault(self.log, error, during="refresh")
 
-    async def _settle(self, source: Source, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(max(0, seconds)):
-                await source.settled()
+    def _configure_servers(self) -> None:
+        if self.running:
+            self.servers.configure()
+            plugins = [source for source in self.sources if source.kind == "plugin"]
+            self.sources = [*plugins, *self.servers.by_name.values()]
+
+    def _has_tools(self) -> bool:
+        return any(source.tools for source in self.sources)
+
+    async def _wait(self, patience: Callable[[Source], float]) -> None:
+        """Wait until no source is starting but those that have had their `patience` in seconds."""
+        while ends := [s.started + patience(s) for s in self.sources if s.state == "starting"]:
+            if (seconds := max(ends) - time.monotonic()) <= 0:
+                return
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._change.wait()
 
     def _sources_changed(self) -> None:
         self._catalog = None
+        self._change.set()
+        self._change = asyncio.Event()
         asyncio.get_running_loop().call_soon(self._announce)
 
     def _offer(self) -> object:
@@ -193,4 +233,7 @@ class Hub:
 
     def tell(self, topic: str) -> None:
         for listener in list(self.listeners):
-            listener(topic)
+            try:
+                listener(topic)
+            except Exception as error:
+                log_fault(self.log, error, during=topic)

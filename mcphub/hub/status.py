@@ -23,6 +23,11 @@ def confinement() -> str:
     return f"the kernel limits {held}" + (f"; it does not limit {missing}" if missing else "")
 
 
+def unconfined(hub: Hub) -> list[str]:
+    """The servers whose programs run here with all of the user's rights."""
+    return [name for name, server in hub.servers.by_name.items() if server.unconfined]
+
+
 def warnings(hub: Hub) -> list[str]:
     """All that the owner should know of, each with its way out."""
     config, settings = hub.config, hub.config.settings
@@ -32,6 +37,17 @@ def warnings(hub: Hub) -> list[str]:
             found.append(
                 f"The {source.kind} {source.name} {source.problem or 'is still starting'}."
             )
+    for name, server in hub.servers.by_name.items():
+        if server.withheld:
+            found.append(
+                f"The server {name} has changed {', '.join(server.withheld)}, now held. "
+                f"See the difference with: mcphub servers accept {name}"
+            )
+    if names := unconfined(hub):
+        found.append(
+            f"Running unconfined, with changes that cannot be undone: {', '.join(names)}. "
+            'Add "confine" to a server\'s entry to limit it.'
+        )
     found += hub.catalog.conflicts
     if hub.running and not hub.sources:
         found.append("No plugin is installed. Install some from the plugins/ folder.")

@@ -5,6 +5,7 @@ from typing import Any
 from mcphub import __version__
 from mcphub.codec import Json
 from mcphub.content import text_block
+from mcphub.protocol import jsonrpc
 from mcphub.protocol.jsonrpc import INVALID_PARAMS, UNSUPPORTED_VERSION, RpcError
 
 MODERN = "2026-07-28"
@@ -33,6 +34,11 @@ _OUR_META = {SERVER_INFO: IDENTITY}
 _CACHEABLE = frozenset(
     {"server/discover", "tools/list", "prompts/list", "resources/list"}
     | {"resources/templates/list", "resources/read"}
+)
+_NOT_FOUND, _NEEDS_URL = -32002, -32042  # Codes of the old era alone.
+_ABOUT_THE_ENVELOPE = (
+    *(jsonrpc.PARSE_ERROR, jsonrpc.INVALID_REQUEST, jsonrpc.METHOD_NOT_FOUND),
+    *(jsonrpc.HEADER_MISMATCH, UNSUPPORTED_VERSION),
 )
 _BLOCKS_SINCE = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
 
@@ -84,6 +90,26 @@ def bare_result(result: Json) -> Json:
     if (meta := meta_of(result)).pop(SERVER_INFO, None) and not meta:
         del result["_meta"]
     return result
+
+
+def relayed_error(error: RpcError, revision: str | None) -> RpcError | None:
+    """A server's error as a client gets it, or None for one that the client would misread."""
+    if error.code == _NOT_FOUND and revision == MODERN:
+        return RpcError(INVALID_PARAMS, str(error), error.data)
+    of_other_era = _NEEDS_URL if revision == MODERN else jsonrpc.MISSING_CAPABILITY
+    return None if error.code in (*_ABOUT_THE_ENVELOPE, of_other_era) else error
+
+
+def is_content(blocks: Any) -> bool:
+    """Whether a result's content is such that code which reads it can rely on its shape."""
+    if not isinstance(blocks, list):
+        return False
+    for block in blocks:
+        if not isinstance(block, dict) or not isinstance(kind := block.get("type"), str):
+            return False
+        if kind == "text" and not isinstance(block.get("text"), str):
+            return False
+    return True
 
 
 def legacy_call_result(result: Json, revision: str) -> Json:

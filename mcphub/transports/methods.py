@@ -4,21 +4,35 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mcphub.codec import Json
+from mcphub.errors import HubError
 from mcphub.protocol import jsonrpc, revisions
 from mcphub.protocol.jsonrpc import INVALID_PARAMS, Id, RpcError
-from mcphub.sources.source import Caller
+from mcphub.sources.source import Caller, Emit
 
 if TYPE_CHECKING:
     from mcphub.transports.session import Session
 
-Emit = Callable[[Json | list[Json]], object]
-LISTS = ("tools",)
-"""The hub's topics that are lists whose changes a client can follow."""
-_CAPABILITIES = {"tools": {"listChanged": True}}
+_OWN: Json = {"tools": {"listChanged": True}}
+_RELAYED: Json = {
+    "prompts": {"listChanged": True},
+    "resources": {"listChanged": True, "subscribe": True},
+    "completions": {},
+    "logging": {},
+}
+
+
+def lists(relays: bool) -> tuple[str, ...]:
+    """The hub's topics that are lists whose changes a client can follow."""
+    return ("tools", "prompts", "resources") if relays else ("tools",)
+
+
+def _capabilities(request: Request) -> Json:
+    return _OWN | _RELAYED if request.session.hub.servers.by_name else _OWN
 
 
 @dataclass(slots=True)
@@ -38,13 +52,13 @@ async def _initialize(request: Request) -> Json:
     request.session.initialize(revision, capabilities if isinstance(capabilities, dict) else {})
     return {
         "protocolVersion": revision,
-        "capabilities": _CAPABILITIES,
+        "capabilities": _capabilities(request),
         "serverInfo": revisions.IDENTITY,
     }
 
 
 async def _discover(request: Request) -> Json:
-    found = {"supportedVersions": list(revisions.ALL), "capabilities": _CAPABILITIES}
+    found = {"supportedVersions": list(revisions.ALL), "capabilities": _capabilities(request)}
     return revisions.modern_result(request.method, found)
 
 
@@ -52,9 +66,13 @@ async def _ping(request: Request) -> Json:
     return {}
 
 
-async def _list_tools(request: Request) -> Json:
+def check_no_cursor(request: Request) -> None:
     if request.params.get("cursor") is not None:
         raise RpcError(INVALID_PARAMS, "Unknown cursor. The list has one page.")
+
+
+async def _list_tools(request: Request) -> Json:
+    check_no_cursor(request)
     hub = request.session.hub
     await hub.ready()
     return {"tools": hub.catalog.listing(hub.clients.get(request.caller.client))}
@@ -75,7 +93,9 @@ async def _listen(request: Request) -> Json:
     if not isinstance(wanted, dict) or emit is None:
         raise RpcError(INVALID_PARAMS, "Listening takes notifications, and an event stream.")
     hub, tag = request.session.hub, {"_meta": {revisions.SUBSCRIPTION_ID: request.id}}
-    topics = [topic for topic in LISTS if wanted.get(f"{topic}ListChanged")]
+    relays = bool(hub.servers.by_name)
+    topics = [topic for topic in lists(relays) if wanted.get(f"{topic}ListChanged")]
+    uris = wanted.get("resourceSubscriptions")
     closing = asyncio.Event()
 
     def hear(topic: str) -> None:
@@ -84,13 +104,23 @@ async def _listen(request: Request) -> Json:
         elif topic == "closing":
             closing.set()
 
+    def updated(params: Json) -> None:
+        if hear in hub.listeners:  # Nothing may come before the acknowledgement.
+            emit(jsonrpc.notification("notifications/resources/updated", params | tag))
+
     await hub.ready()
-    granted = {"notifications": {f"{topic}ListChanged": True for topic in topics}}
-    emit(jsonrpc.notification("notifications/subscriptions/acknowledged", granted | tag))
-    hub.listeners.add(hear)
+    granted: Json = {f"{topic}ListChanged": True for topic in topics}
     try:
+        for uri in uris if relays and isinstance(uris, list) else ():
+            with suppress(HubError, RpcError):
+                await hub.relay.subscribe(uri, updated, request.caller)
+                granted.setdefault("resourceSubscriptions", []).append(uri)
+        acknowledged = {"notifications": granted} | tag
+        emit(jsonrpc.notification("notifications/subscriptions/acknowledged", acknowledged))
+        hub.listeners.add(hear)
         await closing.wait()
     finally:
+        hub.relay.unsubscribe(updated)
         hub.listeners.discard(hear)
     return tag
 

@@ -47,7 +47,6 @@ class _Dialogue:
 
     def __init__(self, caller: Caller, work: Callable[[], Awaitable[Json]]) -> None:
         self.caller = caller
-        self.given: tuple[str | None, Json] = (None, {})
         self.requests: Json = {}
         self.answers: Json = {}
         self.asked, self.answered = asyncio.Event(), asyncio.Event()
@@ -65,7 +64,7 @@ class _Dialogue:
 
     def resume(self, caller: Caller, responses: Json) -> None:
         """Accept what answers the open questions. The rest are asked again."""
-        self.caller.progress = caller.progress
+        self.caller.progress, self.caller.emit = caller.progress, caller.emit
         if self.expiry:
             self.expiry.cancel()
         self.answers |= {k: v for k in self.requests if isinstance(v := responses.get(k), dict)}
@@ -78,7 +77,7 @@ class _Dialogue:
         # A ticket carries one answer, so only a call's first question can be asked by ending it.
         first, self._first = self._first, False
         if first and about is not None:
-            answered, answers = self.given
+            answered, answers = self.caller.given
             if answered == about and all(isinstance(answers.get(key), dict) for key in requests):
                 return answers
             raise _Asked(requests, about)
@@ -105,10 +104,11 @@ class Questions:
         if not isinstance(responses, dict):
             raise RpcError(INVALID_PARAMS, "inputResponses must be an object.")
         if (state := params.get("requestState")) is None:
+            caller.given = (None, responses)
             dialogue = _Dialogue(caller, work)
         elif (about := self._redeem(state, _digest(caller, method, params))) is not None:
+            caller.given = (about, responses)
             dialogue = _Dialogue(caller, work)
-            dialogue.given = (about, responses)
         elif parked := self._parked.pop(state, None):
             dialogue = parked
             dialogue.resume(caller, responses)

@@ -2,24 +2,24 @@
 
 import asyncio
 import itertools
-import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from mcphub.codec import Json
 from mcphub.errors import HubError, ToolError
+from mcphub.faults import log_fault
 from mcphub.hub.hub import Hub
 from mcphub.protocol import headers as mirror
 from mcphub.protocol import jsonrpc, revisions
 from mcphub.protocol.jsonrpc import Id, RpcError
 from mcphub.protocol.revisions import MODERN
-from mcphub.sources.source import Caller
-from mcphub.transports import methods
-from mcphub.transports.methods import Emit, Request
+from mcphub.sources.source import Caller, Emit
+from mcphub.transports import methods, relayed
+from mcphub.transports.methods import Request
 from mcphub.transports.questions import Questions
 
 _MAY_ASK = frozenset({"tools/call", "prompts/get", "resources/read"})
-_INPUTS = frozenset({"elicitation", "sampling", "roots"})
+_INPUTS = frozenset(revisions.INPUTS.values())
 
 
 class Session:
@@ -31,6 +31,9 @@ class Session:
     revision = revisions.ASSUMED
     """For requests that do not name their own."""
     initialized = False
+    log_level = "debug"
+    relays = False
+    """Whether the client was told of prompts and resources, which come with servers."""
     push: Emit | None = None
     """Sends a message that belongs to no request, while the transport has a way to."""
 
@@ -44,15 +47,22 @@ class Session:
 
     def initialize(self, revision: str, capabilities: Json) -> None:
         self.revision, self.capabilities, self.initialized = revision, capabilities, True
+        self.relays = bool(self.hub.servers.by_name)
         self._question_ids = itertools.count(1)
         self.hub.listeners.add(self._hear)
 
     def close(self) -> None:
         """Cancel whatever is in flight."""
         self.hub.listeners.discard(self._hear)
+        self.hub.relay.unsubscribe(self.updated)
         self.push = None
         for request_id in list(self.running):
             self._cancel(request_id)
+
+    def updated(self, params: Json) -> None:
+        """Tell the client of a change to a resource that it has subscribed to."""
+        if self.push:
+            self.push(jsonrpc.notification("notifications/resources/updated", params))
 
     def stop_asking(self) -> None:
         """The client will send nothing more: fail the calls that wait for its answers."""
@@ -95,9 +105,7 @@ class Session:
         except HubError as error:
             return RpcError(jsonrpc.INVALID_PARAMS, str(error)).response(message["id"])
         except Exception as error:
-            frames = "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
-            self.hub.log.error("internal_error", client=self.client, traceback=frames)
-            text = "The hub failed on this request. Its log has the details."
+            text = log_fault(self.hub.log, error, client=self.client)
             return RpcError(jsonrpc.INTERNAL_ERROR, text).response(jsonrpc.id_of(message))
 
     def _request(
@@ -119,8 +127,10 @@ class Session:
         else:
             caller = Caller(self.client, self.capabilities, meta)
             revision = self.revision if self.initialized else named or self.revision
+            caller.session = self if self.initialized else None
             if emit and self.capabilities:
                 caller.ask = lambda requests, _: self._ask(requests, emit)
+        caller.revision, caller.emit, caller.headers = revision, emit, headers
         if emit and jsonrpc.is_id(token := meta.get("progressToken")):
             caller.progress = _progress_to(emit, token)
         return Request(self, message["id"], method, params, revision, caller, emit)
@@ -133,6 +143,8 @@ class Session:
     async def _answer(self, request: Request) -> Json | None:
         modern, method, params = request.revision == MODERN, request.method, request.params
         handler = (methods.MODERN if modern else methods.LEGACY).get(method)
+        if handler is None and (self.relays or self.hub.servers.by_name):
+            handler = (relayed.MODERN if modern else relayed.LEGACY).get(method)
         if handler is None:
             raise RpcError(jsonrpc.METHOD_NOT_FOUND, f"Unknown method '{method[:100]}'.")
         task = self.running[request.id] = asyncio.current_task()
@@ -188,7 +200,7 @@ class Session:
         return answers
 
     def _hear(self, topic: str) -> None:
-        if topic in methods.LISTS and self.push:
+        if self.push and topic in methods.lists(self.relays):
             self.push(jsonrpc.notification(f"notifications/{topic}/list_changed"))
 
 

@@ -2,6 +2,7 @@
 
 It is told nothing but descriptors, so a worker inherits no other's settings. When the hub's
 end of its socket closes, for whatever reason, it kills every process it made and cleans up.
+A process that has left its group comes here when its worker or keeper ends, and is killed too.
 """
 
 import gc
@@ -13,13 +14,15 @@ import socket
 import traceback
 from contextlib import suppress
 
+from mcphub.linux.orphans import adopt_orphans, own_children
 from mcphub.linux.syscalls import die_with_parent, name_process
-from mcphub.worker import plugin
+from mcphub.worker import plugin, program
 from mcphub.worker.messages import LAUNCHER_EVENT
 
 
 def main(descriptor: int, temp: str) -> None:
     name_process("mcphub-launcher")
+    adopt_orphans()
     plugin.preload()
     gc.freeze()  # A collection in a worker would otherwise copy every shared page.
     hub = socket.socket(fileno=descriptor)
@@ -36,8 +39,10 @@ def main(descriptor: int, temp: str) -> None:
     finally:
         for child in children:
             _kill_group(child)
+            os.kill(child, signal.SIGKILL)  # It may not lead its own group yet.
         for child in children:
             os.waitpid(child, 0)
+        _kill_strays(set())
         shutil.rmtree(temp, ignore_errors=True)
     os._exit(0)
 
@@ -51,8 +56,11 @@ def _serve(hub: socket.socket, woken: int, wake: int, children: set[int]) -> Non
         if woken in ready:
             os.read(woken, 4096)
             while children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                children.discard(ended[0])
+                if ended[0] not in children:
+                    continue
+                children.remove(ended[0])
                 _kill_group(ended[0])
+                _kill_strays(children)
                 hub.sendall(
                     LAUNCHER_EVENT.pack(b"-", ended[0], os.waitstatus_to_exitcode(ended[1]))
                 )
@@ -86,7 +94,9 @@ def _fork(descriptors: list[int], private: list[int]) -> int:
         for descriptor in (output, *private):
             os.close(descriptor)
         os.set_inheritable(channel, False)
-        plugin.run(socket.socket(fileno=channel))
+        hub = socket.socket(fileno=channel)
+        if first := hub.recv(1, socket.MSG_PEEK):
+            (program.run if first == program.MARK else plugin.run)(hub)
     except BaseException:
         traceback.print_exc()
     finally:
@@ -96,3 +106,16 @@ def _fork(descriptors: list[int], private: list[int]) -> int:
 def _kill_group(leader: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
+
+
+def _kill_strays(children: set[int]) -> None:
+    """Kill every child but these. Each one's own children come here in turn."""
+    spared = set(children)
+    while strays := own_children() - spared:
+        for stray in strays:
+            try:
+                os.kill(stray, signal.SIGKILL)
+            except PermissionError:
+                spared.add(stray)
+        for stray in strays - spared:
+            os.waitpid(stray, 0)

@@ -31,14 +31,14 @@ class Audience:
         self._abandoned: deque[Exchange] = deque()
         self._answering: dict[Any, asyncio.Task[None]] = {}
         self._elicited: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
-        self._first: object = None
+        self.used = False
         self._only: Conversation | None = None
         channel.on_abandoned = self._abandon
 
     def admit(self, caller: Caller) -> None:
         """Note who uses the server. While that is one client, all that it says is for that one."""
-        if self._first is None:
-            self._first, self._only = True, caller.session
+        if not self.used:
+            self.used, self._only = True, caller.session
         elif caller.session is not self._only:
             self._only = None
 

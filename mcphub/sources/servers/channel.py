@@ -16,6 +16,8 @@ from mcphub.protocol.jsonrpc import RpcError
 from mcphub.sources.source import Caller
 
 LARGEST_MESSAGE = 256 * 1024 * 1024
+MISSED = "mcphub/missed"
+"""Heard in place of the notifications that may have been lost while a stream was down."""
 _SWEEP_SECONDS = 0.1
 
 
@@ -129,8 +131,8 @@ class Channel(ABC):
     def end(self, why: str) -> None:
         if not self.ended.done():
             self.ended.set_result(why)
-            for exchange in self.exchanges.values():
-                exchange.fail(ServerError(why))
+        for exchange in self.exchanges.values():
+            exchange.fail(ServerError(why))
 
     async def close(self) -> None:
         self.end("was stopped")

@@ -12,7 +12,7 @@ from mcphub.protocol import headers, jsonrpc, revisions, tracing
 from mcphub.protocol.jsonrpc import RpcError
 from mcphub.protocol.revisions import MODERN
 from mcphub.sources.servers.audience import Audience
-from mcphub.sources.servers.channel import Channel, Exchange, ServerError
+from mcphub.sources.servers.channel import MISSED, Channel, Exchange, ServerError
 from mcphub.sources.source import Caller, back_off
 
 LISTS = {
@@ -107,7 +107,8 @@ class Connection:
 
     async def list(self, kind: str) -> dict[str, Json]:
         """One of `LISTS`, to its last page, by name. Items without a name are left out."""
-        (method, key), params = LISTS[kind], {}
+        method, key = LISTS[kind]
+        params: Json = {}
         items: dict[str, Json] = {}
         cursors: set[str] = set()
         while True:
@@ -234,7 +235,7 @@ class Connection:
                     pass
                 await asyncio.sleep(1)
                 if wanted.get("toolsListChanged"):  # A change may fall into the gap.
-                    self.on_notification("missed", {})
+                    self.on_notification(MISSED, {})
 
         acknowledged = self._acknowledged = asyncio.Event()
         task = self.channel.spawn(listen())

@@ -17,6 +17,7 @@ from mcphub.protocol.jsonrpc import RpcError
 from mcphub.protocol.sse import EventParser
 from mcphub.sources.servers.channel import (
     LARGEST_MESSAGE,
+    MISSED,
     Channel,
     Exchange,
     ServerError,
@@ -276,7 +277,7 @@ class _Streamable(_Http):
                 pass
             if offered:
                 await asyncio.sleep(max(1, parser.retry))
-                self.on_message(jsonrpc.notification("missed"), None)
+                self.on_message(jsonrpc.notification(MISSED), None)
 
     def _lose(self, error: Unsent) -> None:
         """Take no more requests. Those in flight each find out for themselves."""
