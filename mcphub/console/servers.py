@@ -11,9 +11,7 @@ from mcphub.hub.hub import Hub
 from mcphub.manage import connect, servers
 from mcphub.manage.apps import APPS
 from mcphub.manage.offers import Offer, catalogue
-from mcphub.sources.oauth import Login
 from mcphub.sources.servers.pins import Pins
-from mcphub.sources.servers.placeholders import resolve
 
 
 class Servers:
@@ -49,28 +47,9 @@ class Servers:
 
     async def _installed(self) -> list[Json]:
         docs = {servers.target(offer.entry): offer.docs for offer in catalogue()}
-        return [self._describe(name, docs) for name in self._config.settings.mcp_servers]
-
-    def _describe(self, name: str, docs: dict[str, str]) -> Json:
-        config, setting = self._config, self._config.settings.mcp_servers[name]
-        entry = servers.known(config, name)
-        source = next((s for s in self._hub.sources if (s.kind, s.name) == ("server", name)), None)
-        target = servers.target(entry)
-        own_key = any(header.lower() == "authorization" for header in setting.headers)
-        return {
-            "name": name,
-            "target": target,
-            "docs": docs.get(target),
-            "disabled": setting.disabled,
-            "signsIn": bool(setting.url) and not own_key,
-            "keys": servers.keys_of(entry),
-            "missing": servers.missing_keys(config, name),
-            "state": source.state if source else "stopped",
-            "problem": source.problem if source else "",
-            "output": list(source.output) if source else [],
-            "tools": len(source.tools) if source else 0,
-            "held": [held._asdict() for held in Pins(config.home, name).held()],
-        }
+        names = self._config.settings.mcp_servers
+        described = [servers.describe(self._config, name, self._hub.sources) for name in names]
+        return [{**each, "docs": docs.get(each["target"])} for each in described]
 
     async def _search(self, query: str = "", offline: bool = False) -> Json:
         offers, problem = await servers.search(query, offline=offline)
@@ -118,13 +97,8 @@ class Servers:
 
     async def _log_in(self, name: str) -> AsyncGenerator[Json, None]:
         """Yields the address for the person to visit, and ends once they have approved there."""
-        servers.known(self._config, name)
-        setting = resolve(
-            name, self._config.settings.mcp_servers[name], self._config.secrets
-        ).setting
         addresses: asyncio.Queue[str] = asyncio.Queue()
-        login = Login(self._config, name, setting.url or "", setting.oauth, addresses.put)
-        working = asyncio.create_task(login.log_in())
+        working = asyncio.create_task(servers.log_in(self._config, name, addresses.put))
         working.add_done_callback(lambda _: addresses.put_nowait(""))
         try:
             while address := await addresses.get():
