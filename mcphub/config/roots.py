@@ -5,7 +5,13 @@ import sys
 from pathlib import Path
 
 from mcphub.codec import native, portable
-from mcphub.config.settings import DEFAULT_ROOT, RootSetting, Settings
+from mcphub.config.settings import (
+    DEFAULT_ROOT,
+    HIDDEN_PATHS,
+    PROTECTED_PATHS,
+    RootSetting,
+    Settings,
+)
 from mcphub.errors import HubError
 from mcphub.files.sandbox import Root, Rules, is_within
 from mcphub.installation import code_paths, import_path, ripgrep
@@ -36,9 +42,9 @@ def resolve_root(setting: RootSetting, home: Path, base: Path) -> Root:
 
 def sandbox_rules(settings: Settings, home: Path, file: Path) -> Rules:
     roots = tuple(resolve_root(each, home, file.parent) for each in settings.roots)
-    private = [os.path.realpath(file)]
+    private = _spellings(file)
     if settings.tls:
-        private.append(os.path.realpath(absolute(settings.tls.key, file.parent)))
+        private += _spellings(Path(absolute(settings.tls.key, file.parent)))
     entries = import_path()
     code = [*code_paths(entries), ripgrep(), os.path.realpath(sys.executable)]
     code += [f"{entry}/{name}" for entry in entries for name in ("*.py", "*/__init__.py")]
@@ -57,10 +63,18 @@ def sandbox_rules(settings: Settings, home: Path, file: Path) -> Rules:
 
     return Rules(
         roots,
-        patterns(settings.hidden_paths, private),
-        patterns(settings.protected_paths, code),
+        patterns(HIDDEN_PATHS + settings.hidden_paths, private),
+        patterns(PROTECTED_PATHS + settings.protected_paths, code),
         portable(os.path.expanduser("~")),
     )
+
+
+def _spellings(file: Path) -> list[str]:
+    """Where a file is, and where a tool could put another once it had moved a link on the way."""
+    return [
+        os.path.normpath(os.path.join(os.path.realpath(start), file.relative_to(start)))
+        for start in (file, *file.parents)
+    ]
 
 
 def _overlap(one: str, other: str) -> bool:
@@ -69,5 +83,7 @@ def _overlap(one: str, other: str) -> bool:
 
 def _anchored(pattern: str) -> str:
     """Patterns are matched against resolved paths, so resolve an absolute one too."""
+    if pattern.startswith("!"):
+        return "!" + _anchored(pattern[1:])
     expanded = os.path.expanduser(native(pattern))
     return portable(os.path.realpath(expanded)) if expanded.startswith("/") else pattern

@@ -13,20 +13,13 @@ MEGABYTE = 1024 * 1024
 Mode = Literal["on", "ask", "off"]
 
 HIDDEN_PATHS = (
-    *(".env", ".env.*", "*.env", "!*.example", "!*.sample", "!*.template"),
-    *(
-        "*.pem",
-        "*.key",
-        "*.p12",
-        "*.pfx",
-        "*.ppk",
-        "id_rsa*",
-        "id_dsa*",
-        "id_ecdsa*",
-        "id_ed25519*",
-    ),
+    *(".env", ".env.*", ".env-*", ".env_*", ".env~", "*.env"),
+    *("*.pem", "*.key", "*.p12", "*.pfx", "*.ppk"),
+    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
     *(".ssh/", ".aws/", ".gnupg/", ".azure/", ".config/gcloud/", ".config/gh/", ".kube/config"),
     *(".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".docker/config.json"),
+    *(".credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", "mcphub/secrets.json"),
+    *("!*.example", "!*.sample", "!*.template"),
 )
 PROTECTED_PATHS = (
     *(".git/", ".gitconfig", ".hg/", ".husky/", ".envrc", ".config/git/"),
@@ -127,8 +120,10 @@ class Settings(_Section, frozen=True):
     allowed_origins: tuple[str, ...] = ()
     tls: Tls | None = None
     sandbox_roots: tuple[str | RootSetting, ...] = (DEFAULT_ROOT,)
-    hidden_paths: tuple[str, ...] = HIDDEN_PATHS
-    protected_paths: tuple[str, ...] = PROTECTED_PATHS
+    hidden_paths: tuple[str, ...] = ()
+    """Patterns that follow `HIDDEN_PATHS`, so that adding one cannot expose the usual secrets."""
+    protected_paths: tuple[str, ...] = ()
+    """Patterns that follow `PROTECTED_PATHS`."""
     permissions: dict[str, bool] = {}
     tools: dict[str, Mode] = {}
     plugins: dict[str, Json] = {}

@@ -1,7 +1,9 @@
 """The patterns of `hiddenPaths` and `protectedPaths`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import accumulate, groupby
 
 _NOTHING = "(?!)"
 
@@ -11,35 +13,65 @@ class PathPatterns:
 
     A pattern names a file or folder at any depth (`.env`, `*.pem`, `.cursor/mcp.json`), or one
     place if it is absolute. Whatever lies inside a match also matches. `*` and `?` stay within
-    a name, `**` crosses names, and `!NAME` makes an exception for files of that name.
+    a name, and `**` crosses names. `!PATTERN` is an exception to the patterns before it.
     """
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        relative, absolute, exceptions, holders = [], [], [], []
-        for given in patterns:
-            pattern = given.removeprefix("./").rstrip("/").removesuffix("/**").removeprefix("**/")
-            if pattern.startswith("!"):
-                exceptions.append(_translate(pattern[1:]))
-            elif pattern.startswith("/"):
-                absolute.append(_translate(pattern))
-            elif pattern:
-                relative.append(_translate(pattern))
-                holders += [_translate(name) for name in pattern.split("/")[:-1] if name != "**"]
-        self._anywhere = re.compile(rf"/(?!{_any(exceptions)}\Z){_any(relative)}(?:/|\Z)").search
-        self._at_start = re.compile(rf"{_any(absolute)}(?:/|\Z)").match
+        self._rules = [
+            (not given.startswith("!"), pattern)
+            for given in patterns
+            if (pattern := _trimmed(given.removeprefix("!")))
+        ]
+        covering = [pattern for covers, pattern in self._rules if covers]
+        relative, absolute = _sources(covering)
+        self._anywhere = re.compile(rf"/{relative}(?:/|\Z)").search
+        self._at_start = re.compile(rf"{absolute}(?:/|\Z)").match
+        holders = [
+            name
+            for pattern in covering
+            for name in pattern.split("/")[:-1]
+            if name != "**" and not pattern.startswith("/")
+        ]
         self._holder = re.compile(rf"/{_any(holders)}\Z").search
 
     def matches(self, path: str) -> bool:
         path = path.lower()
-        return bool(self._anywhere(path) or self._at_start(path))
+        if not (self._anywhere(path) or self._at_start(path)):
+            return False
+        # As in .gitignore, the last pattern to name a place decides, and a folder for all in it.
+        return any(
+            next((covers for covers, names in self._last_first if names(place)), False)
+            for place in accumulate(f"/{name}" for name in path.split("/")[1:])
+        )
 
     def could_hold(self, path: str) -> bool:
         """Whether a pattern names something inside a folder of this name."""
         return bool(self._holder(path.lower()))
 
+    @cached_property
+    def _last_first(self) -> list[tuple[bool, Callable[[str], object]]]:
+        """For each run of patterns or of exceptions, whether it names exactly a given place."""
+        runs: list[tuple[bool, Callable[[str], object]]] = []
+        for covers, rules in groupby(reversed(self._rules), lambda rule: rule[0]):
+            relative, absolute = _sources([pattern for _, pattern in rules])
+            runs.append((covers, re.compile(rf"(?s:.*)/{relative}|{absolute}").fullmatch))
+        return runs
 
-def _any(options: list[str]) -> str:
-    return f"(?:{'|'.join(options) or _NOTHING})"
+
+def _trimmed(pattern: str) -> str:
+    return pattern.removeprefix("./").rstrip("/").removesuffix("/**").removeprefix("**/")
+
+
+def _sources(patterns: list[str]) -> tuple[str, str]:
+    """A regex for the relative patterns, and one for the absolute."""
+    return (
+        _any([each for each in patterns if not each.startswith("/")]),
+        _any([each for each in patterns if each.startswith("/")]),
+    )
+
+
+def _any(patterns: list[str]) -> str:
+    return f"(?:{'|'.join(map(_translate, patterns)) or _NOTHING})"
 
 
 def _translate(pattern: str) -> str:

@@ -110,3 +110,39 @@ def test_secrets_from_a_newer_release_are_left_alone(site):
     (site.home / "secrets.json").write_text('{"version": 2}')
     assert "newer mcphub" in site.run("token").stderr
     assert (site.home / "secrets.json").read_text() == '{"version": 2}'
+
+
+@pytest.mark.parametrize(
+    ("patterns", "hidden", "shown"),
+    [
+        (["payroll/"], ["payroll/a", ".env", ".env~", ".ssh/config"], [".env.example"]),
+        (["!*.key", "tls.key"], ["tls.key", ".ssh/a.key"], ["talk.key"]),
+        (["!.ssh/"], [".ssh/id_rsa"], [".ssh/config"]),
+        (["!demo/.env", "!ROOT/a.pem"], [".env", "b/a.pem"], ["x/demo/.env", "a.pem"]),
+        (["secret.example"], ["secret.example"], ["other.example"]),
+    ],
+)
+def test_a_users_patterns_follow_the_defaults(site, patterns, hidden, shown):
+    patterns = [each.replace("ROOT", str(site.root)) for each in patterns]
+    overrides = {"sandboxRoots": [str(site.root)], "hiddenPaths": patterns}
+    sandbox = Sandbox(Config(site.home, overrides=overrides).rules)
+    assert [name for name in hidden + shown if sandbox.is_hidden(f"{site.root}/{name}")] == hidden
+
+
+def test_a_users_protected_paths_keep_the_defaults(site):
+    overrides = {"sandboxRoots": [str(site.root)], "protectedPaths": ["Makefile"]}
+    sandbox = Sandbox(Config(site.home, overrides=overrides).rules)
+    for name in ("Makefile", ".git/hooks/pre-commit"):
+        with pytest.raises(HubError, match="is protected"):
+            sandbox.check_writable(f"{site.root}/{name}")
+
+
+@pytest.mark.parametrize(("link", "file"), [("hub.json", "hub.json"), ("conf", "conf/hub.json")])
+def test_no_tool_can_put_settings_where_a_link_led_to_them(site, tmp_path, link, file):
+    real = tmp_path / "elsewhere" / file
+    real.parent.mkdir(parents=True)
+    real.write_text(json.dumps({"sandboxRoots": [str(site.root)], "hiddenPaths": ["!*.json"]}))
+    (site.root / link).symlink_to(tmp_path / "elsewhere" / link)
+    sandbox = Sandbox(Config(site.home, site.root / file).rules)
+    with pytest.raises(HubError, match="is hidden"):
+        sandbox.check_writable(f"{site.root}/{file}")
