@@ -1,24 +1,22 @@
 """The file operations that steps are made of. None of them ever follows a link."""
 
 import errno
-import hashlib
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Self
 
 from mcphub.changes.steps import Conflict, Content, Node, measure, read_range
 from mcphub.files.changeset import Stamp, stamp
 from mcphub.files.reading import open_folder
 from mcphub.files.sandbox import FOLDER, READ
-from mcphub.linux.syscalls import get_xattrs, set_xattrs, sync_file_system
+from mcphub.linux.syscalls import get_xattrs, sync_file_system
 
 ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 FEW = 8
 """Up to this many files are synced one by one. Past it, syncing the file system is quicker."""
 _MOST_OPEN = 128
-_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW | os.O_CLOEXEC
 
 
 class Disk:
@@ -41,16 +39,17 @@ class Disk:
 
     def folder(self, root: str, path: str) -> int:
         """A descriptor that stays valid while at least two more are asked for."""
-        descriptor = self._open.pop(path, None)
-        if descriptor is None:
-            if path == root:
-                descriptor = os.open(root, FOLDER)
-            else:
-                parent, _, name = path.rpartition("/")
-                descriptor = os.open(name, FOLDER, dir_fd=self.folder(root, parent))
-            if len(self._open) >= _MOST_OPEN:
+        below: list[str] = []
+        while (descriptor := self._open.pop(path, None)) is None and path != root:
+            below.append(path)
+            path = path.rpartition("/")[0]
+        self._open[path] = descriptor = os.open(root, FOLDER) if descriptor is None else descriptor
+        while below:
+            path = below.pop()
+            descriptor = os.open(path.rpartition("/")[2], FOLDER, dir_fd=descriptor)
+            self._open[path] = descriptor
+            while len(self._open) > _MOST_OPEN:
                 os.close(self._open.pop(next(iter(self._open))))
-        self._open[path] = descriptor
         return descriptor
 
     def at(self, root: str, path: str) -> tuple[int, str]:
@@ -60,8 +59,9 @@ class Disk:
 
     def changing(self, root: str, path: str) -> tuple[int, str]:
         """Like `at`, for an entry that is about to change: `sync` will cover its folder."""
-        self._dirty[path.rpartition("/")[0]] = root
-        return self.at(root, path)
+        parent, _, name = path.rpartition("/")
+        self._dirty[parent] = root
+        return self.folder(root, parent), name
 
     def status(self, root: str, path: str) -> os.stat_result | None:
         try:
@@ -109,13 +109,13 @@ class Disk:
     def node(self, root: str, path: str, status: os.stat_result) -> Node:
         """All that it takes to make this entry again, but a file's content and digest."""
         owner, times = (status.st_uid, status.st_gid), (status.st_atime_ns, status.st_mtime_ns)
-        node = Node(status.st_mode, status.st_size, b"", owner, times)
+        node = Node(status.st_mode, status.st_size, b"", owner, times, inode=status.st_ino)
         if stat.S_ISLNK(status.st_mode):
             folder, name = self.at(root, path)
             node.digest = os.readlink(os.fsencode(name), dir_fd=folder)
         else:
             with self.opened(root, path, stamp(status)) as descriptor:
-                node.xattrs = get_xattrs(descriptor)
+                node.xattrs = {os.fsencode(k): v for k, v in get_xattrs(descriptor).items()}
         return node
 
     def holds(self, root: str, path: str, status: os.stat_result | None, node: Node | None) -> bool:
@@ -132,6 +132,18 @@ class Disk:
             return False
         return measure(self.content(root, path, status)())[1] == node.digest
 
+    def can_rename(self, root: str, folder: str, to_root: str, to_folder: str) -> bool:
+        """Whether a rename can take something from one folder to the other."""
+        here, there = self.folder(root, folder), self.folder(to_root, to_folder)
+        if here == there:
+            return True
+        try:  # This always fails, and on Linux says first if they are different mounts of a disk.
+            os.rename(".", ".", src_dir_fd=here, dst_dir_fd=there)
+        except OSError as error:
+            if error.errno == errno.EXDEV:
+                return False
+        return os.fstat(here).st_dev == os.fstat(there).st_dev
+
     def sync(self, *, whole: bool = False) -> None:
         """Make the changed folders durable; with `whole`, all else on their file systems too."""
         whole = whole or len(self._dirty) > FEW
@@ -139,18 +151,20 @@ class Disk:
         for path, root in self._dirty.items():
             try:
                 descriptor = self.folder(root, path)
-            except OSError as error:
-                if error.errno in ABSENT:  # It has gone since, which changed its own parent.
+                if whole and (device := os.fstat(descriptor).st_dev) in synced:
                     continue
-                raise
-            if whole and (device := os.fstat(descriptor).st_dev) in synced:
-                continue
-            with open_folder(".", descriptor) as folder:
-                if whole:
-                    sync_file_system(folder)
-                    synced.add(device)
-                else:
-                    os.fsync(folder)
+                with open_folder(".", descriptor) as folder:
+                    if whole:
+                        sync_file_system(folder)
+                        synced.add(device)
+                    else:
+                        os.fsync(folder)
+            except PermissionError:  # A folder can be writable without being readable.
+                os.sync()
+                break
+            except OSError as error:
+                if error.errno not in ABSENT:  # Its going has changed its own parent.
+                    raise
         self._dirty.clear()
 
 
@@ -162,48 +176,3 @@ def check_version(path: str, status: os.stat_result, expect: Stamp | None) -> No
     found = stamp(status)
     if not found or not expect or found[:3] != expect[:3]:
         raise Conflict(path)
-
-
-def create(folder: int, name: str, node: Node, content: Content | None, *, sync: bool) -> None:
-    """Make a file or link under a name that is free."""
-    if not node.is_file:
-        os.symlink(node.digest, os.fsencode(name), dir_fd=folder)
-        if node.owner:
-            with suppress(PermissionError):
-                os.chown(name, *node.owner, dir_fd=folder, follow_symlinks=False)
-        if node.times:
-            os.utime(name, ns=node.times, dir_fd=folder, follow_symlinks=False)
-        return
-    descriptor = os.open(name, _CREATE, 0o666 if node.fresh else 0o600, dir_fd=folder)
-    try:
-        digest = hashlib.sha256()
-        for chunk in content() if content else ():
-            digest.update(chunk)
-            while chunk:
-                chunk = chunk[os.write(descriptor, chunk) :]
-        if node.digest and digest.digest() != node.digest:
-            raise OSError(errno.EIO, "its new content changed after it was proposed")
-        describe(descriptor, node)
-        if sync:
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def describe(descriptor: int, node: Node) -> None:
-    """Give an open file or folder the owner, xattrs, mode and times of `node`."""
-    if node.fresh:
-        return
-    status = os.fstat(descriptor)
-    if node.owner and node.owner != (status.st_uid, status.st_gid):
-        # Only root can give a file away. Anyone may be able to keep its group.
-        for owner in ((-1, node.owner[1]), (node.owner[0], -1)):
-            with suppress(PermissionError):
-                os.fchown(descriptor, *owner)
-    if node.xattrs:
-        set_xattrs(descriptor, node.xattrs)
-    if status.st_mode != node.mode:
-        with suppress(PermissionError):  # FAT and its like have no modes.
-            os.fchmod(descriptor, stat.S_IMODE(node.mode))
-    if node.times:
-        os.utime(descriptor, ns=node.times)

@@ -9,11 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from mcphub.changes import commit, reversal
 from mcphub.changes.disk import Disk
 from mcphub.changes.journal import About, Change, Journal
 from mcphub.changes.planning import Planner, Proposed
-from mcphub.changes.preview import Preview, preview
+from mcphub.changes.preview import Display, Preview, preview
+from mcphub.changes.rollback import Rollback
 from mcphub.changes.steps import Conflict, Step, Version, rounds
 from mcphub.codec import portable
 from mcphub.config.settings import MEGABYTE, JournalSetting
@@ -22,6 +25,7 @@ from mcphub.files.changeset import NEEDS
 from mcphub.files.sandbox import Sandbox
 
 _PRUNE_SECONDS = 3600
+_UNCHANGED = "Nothing was changed."
 
 
 class Overtaken(ToolError):
@@ -35,7 +39,11 @@ class Batch:
         self.about = about
         self.number: int | None = None
         self.size = 0
-        self.committed = False
+        self.reached = 0
+        """The number of its last step that has happened."""
+        self.ended = False
+        self.stuck = False
+        """Whether its roll-back failed, and waits for the disk to work."""
         self.left: list[str] = []
         """After a roll-back: the paths that stayed, as something else had changed them."""
 
@@ -44,19 +52,34 @@ class Editor:
     def __init__(self, home: Path, settings: Callable[[], JournalSetting]) -> None:
         self.journal = Journal(home)
         self._settings = settings
-        self._pruned = 0.0
+        self._pruned: float | None = None
         self._grown = 0
-        self._stuck: list[int] = []
+        self._open: list[Batch] = []
+        self._stuck: list[Rollback] = []
+
+    def close(self) -> None:
+        """Roll back what is still open. What cannot be is left to the next hub."""
+        for batch in reversed(self._open[:]):
+            with suppress(ToolError):
+                self.abort(batch)
+        self.journal.close()
 
     def recover(self) -> list[int]:
-        """Roll back what hubs that died left half done, and prune. Returns those changes."""
+        """Roll back what hubs that died left half done. Returns those changes."""
         with self._working(None) as disk, self.journal.exclusive():
-            recovered = self._recover(disk)
-            self._prune()
-        return recovered
+            return self._recover(disk)
+
+    def tidy(self) -> None:
+        """Prune, if it is time to. It never fails: it will be tried again."""
+        settings, now = self._settings(), time.monotonic()
+        most = int(settings.max_size_mb * MEGABYTE)
+        if self._pruned is None or now - self._pruned > _PRUNE_SECONDS or self._grown > most / 100:
+            self._pruned, self._grown = now, 0
+            with suppress(OSError, sqlite3.Error), self.journal.exclusive():
+                self.journal.prune(settings.keep_days * 86400, most)
 
     def preview(self, proposed: Proposed, sandbox: Sandbox, limit: int, *, diff: bool) -> Preview:
-        with self._working(sandbox, proposed) as disk:
+        with self._working(sandbox) as disk:
             return self._preview(disk, self._plan(disk, proposed, sandbox), sandbox, limit, diff)
 
     def apply(
@@ -72,11 +95,14 @@ class Editor:
 
         With a `fingerprint`, only a plan that still has it is carried out.
         """
-        with self._working(sandbox, proposed) as disk, self.journal.exclusive():
+        if batch.ended:
+            raise ToolError("The operation that this call belongs to has ended.")
+        with self._working(sandbox, batch) as disk, self.journal.exclusive():
             self._recover(disk)
             steps = self._plan(disk, proposed, sandbox)
             if fingerprint and self._preview(disk, steps, sandbox).fingerprint != fingerprint:
                 raise ToolError("The change is no longer the one that was approved.")
+            self._check_size(batch.size + sum(map(commit.cost, steps)), "has to keep")
             batch.about.permissions |= {NEEDS[edit.action] for edit in proposed.edits}
             with self._or_rolled_back(disk, batch):
                 self._carry_out(disk, steps, batch)
@@ -84,47 +110,52 @@ class Editor:
                     self._commit(batch)
 
     def finish(self, batch: Batch) -> None:
+        if batch.ended:
+            raise ToolError("The operation was rolled back before it could finish.")
         with (
-            self._working(None) as disk,
+            self._working(None, batch) as disk,
             self.journal.exclusive(),
             self._or_rolled_back(disk, batch),
         ):
             self._commit(batch)
 
     def abort(self, batch: Batch) -> None:
-        with self._working(None) as disk, self.journal.exclusive():
-            self._roll_back(disk, batch)
+        """Roll a batch back, unless it has ended."""
+        if not batch.ended:
+            with self._working(None, batch) as disk, self.journal.exclusive():
+                self._roll_back(disk, batch)
 
-    def preview_undo(self, change: Change, sandbox: Sandbox, limit: int, *, diff: bool) -> Preview:
+    def preview_undo(
+        self, change: Change, sandbox: Sandbox | None, display: Display, limit: int, *, diff: bool
+    ) -> Preview:
+        def version(step: Step) -> Version:
+            _, old, new = self.journal.version(replace(step, before=step.after))
+            return Version(step, new, old)
+
         with self._working(sandbox, undoing=change) as disk:
-            steps = self._inverse(change)
-            reversal.check_allowed(sandbox, steps)
-            reversal.prepare(disk, next(rounds(steps), []), sandbox)
-
-            def version(step: Step) -> Version:
-                _, old, new = self.journal.version(step)
-                return Version(step, new, old)
-
-            return preview(steps, version if diff else None, sandbox.display, limit)
+            steps = self._inverse(change, sandbox)
+            reversal.foresee(disk, steps, sandbox)
+            return preview(steps, version if diff else None, display, limit)
 
     def undo(self, change: Change, sandbox: Sandbox | None, batch: Batch) -> None:
         """Reverse a change. With no `sandbox`, wherever it was made."""
-        with self._working(sandbox, undoing=change) as disk, self.journal.exclusive():
+        with self._working(sandbox, batch, change) as disk, self.journal.exclusive():
             self._recover(disk)
             if (now := self.journal.change(change.number)) is None or now.undone_by:
                 raise ToolError(f"c{change.number} has just been undone. List the changes again.")
-            steps = self._inverse(change)
-            if sandbox:
-                reversal.check_allowed(sandbox, steps)
+            steps = self._inverse(change, sandbox)
             with self._or_rolled_back(disk, batch):
                 for run in rounds(steps):
                     reversal.prepare(disk, run, sandbox)
                     self._carry_out(disk, run, batch)
                 self._commit(batch)
 
-    def _inverse(self, change: Change) -> list[Step]:
+    def _inverse(self, change: Change, sandbox: Sandbox | None) -> list[Step]:
         recorded = self.journal.steps(change.number)
-        return [commit.inverse(self.journal, step) for step in reversed(recorded)]
+        steps = [reversal.inverse(self.journal, step) for step in reversed(recorded)]
+        if sandbox:
+            reversal.confine(sandbox, steps)
+        return steps
 
     def _preview(
         self, disk: Disk, steps: list[Step], sandbox: Sandbox, limit: int = 0, diff: bool = False
@@ -137,8 +168,13 @@ class Editor:
     def _plan(self, disk: Disk, proposed: Proposed, sandbox: Sandbox) -> list[Step]:
         self._check_size(sum(edit.size for edit in proposed.edits), "writes")
         planner = Planner(disk, sandbox, proposed)
-        for edit in proposed.edits:
-            planner.add(edit)
+        try:
+            for edit in proposed.edits:
+                planner.add(edit)
+        except Conflict as conflict:
+            if self.journal.touched_since(proposed.started, conflict.path):
+                raise Overtaken(_in_words(conflict, sandbox.display, None, _UNCHANGED)) from None
+            raise
         return planner.steps
 
     def _check_size(self, size: int, verb: str) -> None:
@@ -152,29 +188,26 @@ class Editor:
     def _carry_out(self, disk: Disk, steps: list[Step], batch: Batch) -> None:
         if not steps:
             return
-        size = batch.size + sum(map(commit.cost, steps))
-        self._check_size(size, "has to keep")
         with self.journal.transaction():
-            number = batch.number or self.journal.begin(batch.about)
+            if number := batch.number:
+                self.journal.describe(number, batch.about)
+            else:
+                number = self.journal.begin(batch.about)
             commit.record(self.journal, disk, number, steps)
-        batch.number, batch.size = number, size
-        commit.perform(disk, steps)
+        if batch.number is None:
+            self._open.append(batch)
+        batch.number, batch.size = number, batch.size + sum(map(commit.cost, steps))
+        try:
+            commit.perform(self.journal, disk, steps)
+        finally:
+            batch.reached = next((s.number for s in reversed(steps) if s.done), batch.reached)
 
     def _commit(self, batch: Batch) -> None:
-        if batch.number is None:
-            return
-        self.journal.commit(batch.number, batch.about, batch.size)
-        batch.committed = True
-        self._grown += batch.size
-        slack = self._settings().max_size_mb * MEGABYTE / 100
-        if self._grown > slack or time.monotonic() - self._pruned > _PRUNE_SECONDS:
-            self._prune()
-
-    def _prune(self) -> None:
-        self._pruned, self._grown = time.monotonic(), 0
-        settings = self._settings()
-        with suppress(OSError, sqlite3.Error):  # It will be tried again; the change stands.
-            self.journal.prune(settings.keep_days * 86400, int(settings.max_size_mb * MEGABYTE))
+        if batch.number is not None:
+            self.journal.commit(batch.number, batch.about, batch.size)
+            self._open.remove(batch)
+            self._grown += batch.size
+        batch.ended = True
 
     @contextmanager
     def _or_rolled_back(self, disk: Disk, batch: Batch) -> Iterator[None]:
@@ -185,56 +218,71 @@ class Editor:
             raise
 
     def _roll_back(self, disk: Disk, batch: Batch) -> None:
-        if batch.number is None or batch.committed:
+        number, batch.number, batch.ended = batch.number, None, True
+        if number is None:
             return
-        number, batch.number, batch.size = batch.number, None, 0
+        self._open.remove(batch)
+        self._stuck.append(rollback := Rollback(self.journal, number, batch.reached))
+        batch.left = rollback.left
         try:
-            batch.left += commit.roll_back(self.journal, disk, number)
+            rollback.restore_files(disk)
         except (OSError, sqlite3.Error) as error:
-            self._stuck.append(number)
-            raise ToolError(
-                f"The change failed, and so did taking it back: {error}. The old files are safe "
-                "in the journal; once the disk works, the next change or start restores them."
-            ) from None
+            batch.stuck = True
+            raise _stuck(error) from None
+        with suppress(OSError, sqlite3.Error):  # The files are back, and the rest can wait.
+            rollback.close()
+            self._stuck.pop()
 
     def _recover(self, disk: Disk) -> list[int]:
-        orphans = sorted({*self.journal.orphans(), *self._stuck}, reverse=True)
-        for number in orphans:
-            commit.roll_back(self.journal, disk, number)
-        self._stuck.clear()
-        disk.forget()
+        """Finish this hub's own roll-backs that failed, and those of hubs that died."""
+        orphans = self.journal.orphans()
+        for rollback in [*self._stuck, *(Rollback(self.journal, n, None) for n in orphans)]:
+            try:
+                rollback.restore_files(disk)
+            except (OSError, sqlite3.Error) as error:
+                raise _stuck(error) from None
+            rollback.close()
+            self._stuck = [each for each in self._stuck if each is not rollback]
+            disk.forget()
         return orphans
 
     @contextmanager
     def _working(
-        self,
-        sandbox: Sandbox | None,
-        proposed: Proposed | None = None,
-        undoing: Change | None = None,
+        self, sandbox: Sandbox | None, batch: Batch | None = None, undoing: Change | None = None
     ) -> Iterator[Disk]:
         """A disk to work on, with every failure put in words for the caller."""
-        display = sandbox.display if sandbox else portable
         try:
             with Disk() as disk:
                 yield disk
-        except Conflict as conflict:
-            what = f"{display(conflict.path)} {conflict.what}"
-            if undoing:
-                raise ToolError(
-                    f"Cannot undo c{undoing.number}: {what} since, and that work would be lost. "
-                    "Nothing was changed. Undo the later change first, or move the file away."
-                ) from None
-            message = f"{what} since this call looked at it. Nothing was changed; call again."
-            ours = proposed and self.journal.touched_since(proposed.started, conflict.path)
-            raise (Overtaken if ours else ToolError)(message) from None
-        except OSError as error:
-            named = isinstance(error.filename, str) and error.filename.startswith("/")
-            where = f" at {display(error.filename)}" if named else ""
-            raise ToolError(
-                f"The change failed{where}: {error.strerror}. Nothing was changed."
-            ) from None
-        except sqlite3.Error as error:
-            raise ToolError(
-                f"The journal in {self.journal.folder} cannot record this change: {error}. "
-                "Nothing was changed. Check that its disk has room."
-            ) from None
+        except (Conflict, OSError, sqlite3.Error) as error:
+            display, outcome = sandbox.display if sandbox else portable, _UNCHANGED
+            if batch and batch.left:
+                left = ", ".join(map(display, batch.left[:20]))
+                outcome = f"All was put back but {left}, which something else has changed."
+            raise ToolError(_in_words(error, display, undoing, outcome)) from None
+
+
+def _in_words(error: Exception, display: Display, undoing: Change | None, outcome: str) -> str:
+    if isinstance(error, Conflict):
+        what = f"{display(error.path)} {error.what} since"
+        if undoing:
+            return (
+                f"Cannot undo c{undoing.number}: {what}, and undo never overrides later work. "
+                f"{outcome} Undo the later change first, or put that path back as it was."
+            )
+        return f"{what} this call looked at it. {outcome} Call again."
+    if isinstance(error, OSError):
+        named = isinstance(error.filename, str) and error.filename.startswith("/")
+        where = f" at {display(error.filename)}" if named else ""
+        return f"The change failed{where}: {error.strerror}. {outcome}"
+    return (
+        f"The journal cannot record this change: {error}. {outcome} "
+        "Check that the disk of the hub's home has room."
+    )
+
+
+def _stuck(error: Exception) -> ToolError:
+    return ToolError(
+        f"A change failed, and so did taking it back: {error}. The old files are safe in the "
+        "journal; once the disk works, the next change or start restores them."
+    )

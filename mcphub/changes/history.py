@@ -18,7 +18,7 @@ def change_id(number: int | None) -> str | None:
 
 
 def change_number(given: str) -> int:
-    digits = given.strip().removeprefix("c")
+    digits = given.strip().lower().removeprefix("c")
     if not (digits.isascii() and digits.isdigit() and len(digits) < 10):
         raise ToolError(f"'{given[:40]}' is not a change's id, which looks like c12.")
     return int(digits)
@@ -27,14 +27,15 @@ def change_number(given: str) -> int:
 def find(journal: Journal, given: str) -> Change:
     if change := journal.change(change_number(given)):
         return change
-    raise ToolError(f"There is no change {given}; old ones are pruned. List the changes.")
+    raise ToolError(f"There is no change {given.strip()}; old ones are pruned. List the changes.")
 
 
 def to_undo(journal: Journal, given: str | None, mine: Filter) -> Change:
     """The named change, or else the latest of `mine` whose work still stands."""
     if not given:
         for change in journal.changes():
-            if not change.undone_by and not change.about.reverts and mine(change):
+            about = change.about
+            if not (change.undone_by or about.reverts or about.remnant) and mine(change):
                 return change
         raise ToolError("There is no change of yours to undo. List the changes, and name one.")
     named = last = find(journal, given)
@@ -61,11 +62,15 @@ def summary(journal: Journal, change: Change, display: Display) -> Json:
         "tool": about.tool,
         "title": about.title,
         "undoes": change_id(about.undoes),
+        "left_by_rollback": about.remnant,
         "undone_by": change_id(change.undone_by),
-        "steps": journal.count_steps(change.number),
-        "plan": [plan_entry(s, display) for s in journal.steps(change.number, STEPS_LISTED)],
-    }
+    } | first_steps(journal, change.number, display)
     return {key: value for key, value in entry.items() if value}
+
+
+def first_steps(journal: Journal, change: int, display: Display) -> Json:
+    plan = [plan_entry(step, display) for step in journal.steps(change, STEPS_LISTED)]
+    return {"steps": journal.count_steps(change), "plan": plan}
 
 
 def detail(journal: Journal, change: Change, display: Display, limit: int) -> Json:

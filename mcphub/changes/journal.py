@@ -11,13 +11,13 @@ import fcntl
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
-from mcphub.changes.steps import Content, Node, Step, Version, read_range
+from mcphub.changes.steps import SMALL, Content, Node, Step, Version, read_range
 from mcphub.config.storage import locked, private_folder
 from mcphub.errors import HubError
 from mcphub.permissions import Permission
@@ -31,13 +31,14 @@ CREATE TABLE change (
     open_by TEXT,                    -- the hub that is making it; null once committed
     size INTEGER NOT NULL DEFAULT 0, -- bytes kept for it
     undone_by INTEGER,
+    reached INTEGER,                 -- while it is rolled back: the last step that happened
     about BLOB NOT NULL              -- an About, as MessagePack
 );
 CREATE INDEX open_change ON change (open_by) WHERE open_by IS NOT NULL;
 CREATE TABLE step (
     id INTEGER PRIMARY KEY,          -- the change's id times 2^32, plus the step's place in it
     facts BLOB NOT NULL,             -- a _Facts, as MessagePack
-    old BLOB,                        -- small contents; a large old file is files/<id>
+    old BLOB,                        -- small contents; an old file not here is files/<id>
     new BLOB
 );
 PRAGMA user_version = {FORMAT};
@@ -60,6 +61,8 @@ class About(msgspec.Struct):
     undoes: int | None = None
     reverts: bool = False
     """Whether it takes work back: true for an undo, false again for a redo."""
+    remnant: bool = False
+    """Whether it is just the steps that a roll-back had to leave, kept for their old files."""
 
 
 class Change(msgspec.Struct):
@@ -78,6 +81,7 @@ class _Facts(msgspec.Struct, array_like=True):
     source: bytes
     source_root: bytes
     staging: bytes
+    temporary: str
 
 
 _pack = msgspec.msgpack.Encoder().encode
@@ -87,14 +91,17 @@ _unpack_about = msgspec.msgpack.Decoder(About).decode
 
 class Journal:
     def __init__(self, home: Path) -> None:
-        self.folder = private_folder(home / "journal")
-        self.files = private_folder(self.folder / "files")
-        self._hubs = private_folder(self.folder / "hubs")
-        self._name = os.urandom(8).hex()
-        self._lock = os.open(self.folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        self.folder = home / "journal"
+        self.name = os.urandom(8).hex()
+        """This hub's, among those that share the journal."""
         self._alive: int | None = None
         path = self.folder / "journal.db"
         try:
+            private_folder(self.folder)
+            self.files = str(private_folder(self.folder / "files").resolve())
+            self.device = os.stat(self.files).st_dev
+            self._hubs = private_folder(self.folder / "hubs")
+            self._lock = os.open(self.folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
             with locked(self.folder / "setup.lock"):
                 if not path.exists():  # Closing the file would drop this process's locks on it.
                     path.touch(0o600)
@@ -107,19 +114,20 @@ class Journal:
                 self._db.executescript(
                     "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216"
                 )
-        except sqlite3.Error as error:
+        except (OSError, sqlite3.Error) as error:
             raise HubError(
                 f"The journal {path} cannot be opened: {error}. If it is damaged, "
                 "move its folder away; earlier changes then cannot be undone."
             ) from None
         if found > FORMAT:
+            self.close()
             raise HubError(f"The journal {path} was written by a newer mcphub. Upgrade this one.")
 
     def close(self) -> None:
         self._db.close()
         os.close(self._lock)
         if self._alive is not None:
-            (self._hubs / self._name).unlink(missing_ok=True)
+            (self._hubs / self.name).unlink(missing_ok=True)
             os.close(self._alive)
 
     @contextmanager
@@ -144,10 +152,13 @@ class Journal:
 
     def begin(self, about: About) -> int:
         if self._alive is None:
-            self._alive = os.open(self._hubs / self._name, os.O_RDWR | os.O_CREAT, 0o600)
+            self._alive = os.open(self._hubs / self.name, os.O_RDWR | os.O_CREAT, 0o600)
             fcntl.flock(self._alive, fcntl.LOCK_EX)
         insert = "INSERT INTO change (time, open_by, about) VALUES (?, ?, ?)"
-        return self._db.execute(insert, (time.time(), self._name, _pack(about))).lastrowid or 0
+        return self._db.execute(insert, (time.time(), self.name, _pack(about))).lastrowid or 0
+
+    def describe(self, change: int, about: About) -> None:
+        self._db.execute("UPDATE change SET about = ? WHERE id = ?", (_pack(about), change))
 
     def next_step(self, change: int) -> int:
         last = self._db.execute(f"SELECT max(id) FROM step WHERE {_IN_CHANGE}", (change,))
@@ -167,21 +178,43 @@ class Journal:
                 update = "UPDATE change SET undone_by = ? WHERE id = ?"
                 self._db.execute(update, (change, about.undoes))
 
-    def drop_steps(self, change: int, first: int) -> None:
-        """Forget a change's steps from number `first` on, once they are rolled back."""
-        self._db.execute(f"DELETE FROM step WHERE {_IN_CHANGE} AND id >= ?2", (change, first))
+    def commit_remnant(self, change: int) -> None:
+        about = _change(self._db.execute(f"{_CHANGES} WHERE id = ?", (change,)).fetchone()).about
+        about = msgspec.structs.replace(about, undoes=None, reverts=False, remnant=True)
+        self.commit(change, about, sum(s.before.size for s in self.steps(change) if s.before))
+
+    def reached(self, change: int) -> int | None:
+        query = "SELECT reached FROM change WHERE id = ?"
+        number: int | None = self._db.execute(query, (change,)).fetchone()[0]
+        return number
+
+    def set_reached(self, change: int, number: int) -> None:
+        self._db.execute("UPDATE change SET reached = ? WHERE id = ?", (number, change))
+
+    def drop_steps(self, change: int, but: Container[int], first: int = 0, last: int = 0) -> None:
+        """Forget a change's steps, or those from `first` to `last`, with their old files."""
+        with self.transaction():
+            self._drop_steps(first or change * _STEPS, last or (change + 1) * _STEPS - 1, but)
 
     def drop(self, changes: list[int]) -> None:
         with self.transaction():
             for change in changes:
-                self._db.execute(f"DELETE FROM step WHERE {_IN_CHANGE}", (change,))
+                self._drop_steps(change * _STEPS, (change + 1) * _STEPS - 1, ())
                 self._db.execute("DELETE FROM change WHERE id = ?", (change,))
-        self._sweep_files()
+
+    def _drop_steps(self, first: int, last: int, but: Container[int]) -> None:
+        """The files go first: that makes room for the rest, and a crash leaves none behind."""
+        rows = self._db.execute("SELECT id FROM step WHERE id BETWEEN ? AND ?", (first, last))
+        dropped = [row for row in rows if row[0] not in but]
+        for (number,) in dropped:
+            with suppress(FileNotFoundError):
+                os.unlink(f"{self.files}/{number}")
+        self._db.executemany("DELETE FROM step WHERE id = ?", dropped)
 
     def orphans(self) -> list[int]:
         """The open changes whose hubs have died, newest first."""
-        query = "SELECT id, open_by FROM change WHERE open_by IS NOT NULL"
-        rows = self._db.execute(query).fetchall()
+        query = "SELECT id, open_by FROM change WHERE open_by IS NOT NULL AND open_by != ?"
+        rows = self._db.execute(query, (self.name,)).fetchall()
         return sorted((change for change, hub in rows if not self._lives(hub)), reverse=True)
 
     def _lives(self, hub: str) -> bool:
@@ -192,7 +225,7 @@ class Journal:
             return True
         except FileNotFoundError:
             return False
-        (self._hubs / hub).unlink()
+        (self._hubs / hub).unlink(missing_ok=True)
         return False
 
     def change(self, number: int) -> Change | None:
@@ -212,7 +245,8 @@ class Journal:
         )
 
     def count_steps(self, change: int) -> int:
-        return self.next_step(change) - change * _STEPS - 1
+        query = f"SELECT count(*) FROM step WHERE {_IN_CHANGE}"
+        return int(self._db.execute(query, (change,)).fetchone()[0])
 
     def steps(self, change: int, most: int = -1) -> list[Step]:
         query = f"SELECT id, facts FROM step WHERE {_IN_CHANGE} ORDER BY id LIMIT ?2"
@@ -229,40 +263,53 @@ class Journal:
         )
 
     def version(self, step: Step) -> Version:
+        """A step with those of its contents that are small."""
         row = self._db.execute("SELECT old, new FROM step WHERE id = ?", (step.number,)).fetchone()
-        return Version(step, *(row or (None, None)))
+        old, new = row or (None, None)
+        if old is None and step.before and step.before.is_file:
+            with suppress(FileNotFoundError), open(self.kept_file(step), "rb") as file:
+                old = file.read(SMALL) if os.fstat(file.fileno()).st_size <= SMALL else None
+        return Version(step, old, new)
+
+    def kept_file(self, step: Step) -> str:
+        """Where a step's old file is, unless the database holds it."""
+        return f"{self.files}/{step.number}"
+
+    def has_old(self, step: Step) -> bool:
+        return self._old(step.number) is not None or os.path.exists(self.kept_file(step))
 
     def old_content(self, step: Step) -> Content:
+        number, path = step.number, self.kept_file(step)
+
         def chunks() -> Iterator[bytes]:
-            if (old := self.version(step).old) is not None:
+            if (old := self._old(number)) is not None:
                 yield old
                 return
-            with (self.files / str(step.number)).open("rb") as file:
+            with open(path, "rb", buffering=0) as file:
                 yield from read_range(file.fileno(), 0, os.fstat(file.fileno()).st_size)
 
         return chunks
 
+    def _old(self, number: int) -> bytes | None:
+        row = self._db.execute("SELECT old FROM step WHERE id = ?", (number,)).fetchone()
+        return bytes(row[0]) if row and row[0] is not None else None
+
     def prune(self, seconds: float, most_bytes: int) -> None:
-        """Drop the changes older than `seconds`, and the oldest beyond `most_bytes` in all."""
+        """Drop the changes older than `seconds`, and the oldest beyond `most_bytes` in all.
+
+        The latest is never dropped for its size, which only an undo can take past the limit.
+        """
         query = """
             SELECT id FROM (
-                SELECT id, time, sum(size) OVER (ORDER BY id DESC) AS total
+                SELECT id, time, size, sum(size) OVER (ORDER BY id DESC) AS total
                 FROM change WHERE open_by IS NULL
-            ) WHERE time < ? OR total > ?"""
+            ) WHERE time < ? OR (total > ? AND total > size)"""
         old = [row[0] for row in self._db.execute(query, (time.time() - seconds, most_bytes))]
         if old:
             self.drop(old)
             self._db.executescript("PRAGMA incremental_vacuum")
-        else:
-            self._sweep_files()
         for hub in os.listdir(self._hubs):
             self._lives(hub)
-
-    def _sweep_files(self) -> None:
-        for name in filter(str.isdigit, os.listdir(self.files)):
-            if not self._db.execute("SELECT 1 FROM step WHERE id = ?", (int(name),)).fetchone():
-                with suppress(FileNotFoundError):
-                    os.unlink(self.files / name)
 
 
 def _change(row: tuple[int, float, int, int | None, bytes]) -> Change:
@@ -272,11 +319,15 @@ def _change(row: tuple[int, float, int, int | None, bytes]) -> Change:
 def _facts(step: Step) -> bytes:
     paths = (step.root, step.path, step.source, step.source_root, step.staging)
     root, path, source, source_root, staging = map(os.fsencode, paths)
-    return _pack(_Facts(root, path, step.before, step.after, source, source_root, staging))
+    return _pack(
+        _Facts(root, path, step.before, step.after, source, source_root, staging, step.temporary)
+    )
 
 
 def _step(number: int, packed: bytes) -> Step:
     facts = _unpack_facts(packed)
     paths = (facts.root, facts.path, facts.source, facts.source_root, facts.staging)
     root, path, source, source_root, staging = map(os.fsdecode, paths)
-    return Step(root, path, facts.before, facts.after, source, source_root, staging, number)
+    return Step(
+        root, path, facts.before, facts.after, source, source_root, staging, facts.temporary, number
+    )

@@ -14,6 +14,8 @@ from mcphub.files.changeset import NEEDS, Edit, Proposal, stamp
 from mcphub.files.sandbox import READ, Sandbox, ancestors
 from mcphub.permissions import Permission, how_to_grant
 
+MOST_PATHS = 250_000
+_LONGEST_PATH = 8192
 _Tree = list[tuple[str, os.stat_result]]
 _KEPT_BY_AN_EDIT = ~(stat.S_ISUID | stat.S_ISGID)
 
@@ -60,7 +62,7 @@ class Planner:
         self._touched: set[str] = set()
         self._holders: set[str] = set()
         self._made: set[str] = set()
-        self._removed: set[str] = set()
+        self._paths = 0
 
     def add(self, edit: Edit) -> None:
         if NEEDS[edit.action] not in self._proposed.granted:
@@ -83,8 +85,9 @@ class Planner:
 
     def _checked(self, given: str) -> tuple[str, str]:
         path = native(given)
-        if "\0" in path or not path.startswith("/") or os.path.normpath(path) != path:
-            raise ToolError(f"The plugin proposed a change to {given!r}, which is not resolved.")
+        resolved = path.startswith("/") and os.path.normpath(path) == path
+        if "\0" in path or len(path) > _LONGEST_PATH or not resolved:
+            raise ToolError(f"The plugin proposed {given[:200]!r}, which is not a resolved path.")
         self._sandbox.check_writable(path)
         return self._sandbox.top(path), path
 
@@ -92,32 +95,38 @@ class Planner:
         """Note that the set touches `path`, and say what is there."""
         above = ancestors(path)
         clash = path in self._touched or path in self._holders
-        if clash or any(up in self._touched and up not in self._made for up in above):
+        if clash or not self._made.issuperset(self._touched.intersection(above)):
             raise ToolError(
                 f"{self._sandbox.display(path)} would be changed twice in one change. "
                 "Make the two changes in separate calls."
             )
+        self._count()
         self._touched.add(path)
         self._holders.update(above)
         return None if above[0] in self._made else self._disk.status(root, path)
 
+    def _count(self) -> None:
+        self._paths += 1
+        if self._paths > MOST_PATHS:
+            raise ToolError(
+                f"One call can change at most {MOST_PATHS:,} paths, counting all that folders "
+                "hold. Nothing was changed. Take a part at a time."
+            )
+
     def _staging(self, root: str, path: str) -> str:
         """The nearest folder above `path` that is there already."""
-        folder = next(up for up in ancestors(path) if up not in self._made)
+        folder = path.rpartition("/")[0]
+        while folder in self._made:
+            folder = folder.rpartition("/")[0]
         try:
             self._disk.folder(root, folder)
-        except OSError:
+        except (FileNotFoundError, NotADirectoryError):
             raise Conflict(folder, "is no longer a folder") from None
         return folder
 
     def _mkdir(self, root: str, path: str) -> None:
-        # A folder may take the name of a file that this set has moved or deleted.
-        status = None if path in self._removed else self._claim(root, path)
-        self._removed.discard(path)
-        if status is None:
-            self._staging(root, path)
-            self._made.add(path)
-            self.steps.append(Step(root, path, None, Node(stat.S_IFDIR, fresh=True)))
+        if (status := self._claim(root, path)) is None:
+            self._put(root, path, None, Node(stat.S_IFDIR, fresh=True), None)
         elif stat.S_ISDIR(status.st_mode):
             self._touched.remove(path)  # Another call has made it meanwhile, which will do.
         else:
@@ -129,15 +138,9 @@ class Planner:
             raise ToolError(f"The plugin proposed {edit.path} without its content.")
         before, after, head = None, Node(stat.S_IFREG, fresh=True), None
         if status is not None:
-            if not stat.S_ISREG(status.st_mode):
-                raise ToolError(f"{self._sandbox.display(path)} is not a regular file.")
-            if not status.st_mode & 0o222:
-                raise ToolError(
-                    f"{self._sandbox.display(path)} is marked read-only. "
-                    "Its owner can allow changes with chmod u+w."
-                )
+            self._check_replaceable(root, path, status)
             before = self._disk.node(root, path, status)
-            xattrs = {k: v for k, v in before.xattrs.items() if k != "security.capability"}
+            xattrs = {k: v for k, v in before.xattrs.items() if k != b"security.capability"}
             after = Node(before.mode & _KEPT_BY_AN_EDIT, owner=before.owner, xattrs=xattrs)
             head = self._disk.content(root, path, status) if edit.action == "append" else None
 
@@ -145,7 +148,20 @@ class Planner:
             added = read_range(spool, offset, size)
             return chain(head(), added) if head else added
 
-        self._put(root, path, before, after, content).found = edit.expect
+        step = self._put(root, path, before, after, content)
+        if status:
+            step.saw(status)
+
+    def _check_replaceable(self, root: str, path: str, status: os.stat_result) -> None:
+        """A rename needs only the folder's consent, so the file's own is checked here."""
+        if not stat.S_ISREG(status.st_mode):
+            raise ToolError(f"{self._sandbox.display(path)} is not a regular file.")
+        folder, name = self._disk.at(root, path)
+        if not (status.st_mode & 0o222 and os.access(name, os.W_OK, dir_fd=folder)):
+            raise ToolError(
+                f"{self._sandbox.display(path)} is read-only for the hub's user. "
+                "Its owner can allow changes with chmod."
+            )
 
     def _put(
         self, root: str, path: str, before: Node | None, after: Node, content: Content | None
@@ -154,6 +170,8 @@ class Planner:
             after.size, after.digest = measure(content())
         step = Step(root, path, before, after, staging=self._staging(root, path), content=content)
         self.steps.append(step)
+        if after.is_dir:
+            self._made.add(path)
         return step
 
     def _tree(self, root: str, path: str, status: os.stat_result) -> _Tree:
@@ -162,6 +180,7 @@ class Planner:
         for entry in self._disk.tree(root, path, status):
             self._sandbox.check_writable(entry[0])
             tree.append(entry)
+            self._count()
         return tree
 
     def _node(self, root: str, path: str, status: os.stat_result) -> Node:
@@ -174,9 +193,7 @@ class Planner:
 
     def _remove(self, root: str, tree: _Tree) -> None:
         for path, status in reversed(tree):
-            self.steps.append(Step(root, path, self._node(root, path, status), found=stamp(status)))
-        if not stat.S_ISDIR(tree[0][1].st_mode):
-            self._removed.add(tree[0][0])
+            self.steps.append(Step(root, path, self._node(root, path, status)).saw(status))
 
     def _move(self, root: str, path: str, status: os.stat_result, to_root: str, to: str) -> None:
         if self._claim(to_root, to) is not None:
@@ -185,18 +202,13 @@ class Planner:
         for inner, found in tree:
             is_link = stat.S_ISLNK(found.st_mode)
             self._sandbox.check_writable(to + inner[len(path) :], is_link=is_link)
-        target = os.fstat(self._disk.folder(to_root, self._staging(to_root, to)))
-        if target.st_dev == status.st_dev:
+        if self._disk.can_rename(root, ancestors(path)[0], to_root, self._staging(to_root, to)):
             times = (status.st_atime_ns, status.st_mtime_ns)
             node = Node(status.st_mode, status.st_size, times=times)
             self.steps.append(Step(to_root, to, None, node, path, root, found=stamp(status)))
-            if not node.is_dir:
-                self._removed.add(path)
             return
         for inner, found in tree:
             node, copy = self._node(root, inner, found), to + inner[len(path) :]
             content = self._disk.content(root, inner, found) if node.is_file else None
             self._put(to_root, copy, None, node, content)
-            if node.is_dir:
-                self._made.add(copy)
         self._remove(root, tree)

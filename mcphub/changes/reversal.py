@@ -3,17 +3,54 @@
 import os
 import stat
 
+from msgspec.structs import replace
+
 from mcphub.changes.disk import Disk
-from mcphub.changes.steps import Conflict, Node, Step, measure
+from mcphub.changes.journal import Journal
+from mcphub.changes.steps import Conflict, Node, Step, measure, rounds
 from mcphub.files.changeset import stamp
 from mcphub.files.sandbox import Sandbox, ancestors
 
 
-def check_allowed(sandbox: Sandbox, steps: list[Step]) -> None:
-    """Raise unless the sandbox, as it is now, lets every path in `steps` be changed."""
+def inverse(journal: Journal, step: Step) -> Step:
+    """The step that takes a recorded one back, not yet checked against the disk."""
+    if step.source:
+        return Step(step.source_root, step.source, None, step.after, step.path, step.root)
+    back = Step(step.root, step.path, step.after, step.before, temporary=step.temporary)
+    back.number = step.number
+    if step.before and step.before.is_file:
+        back.content = journal.old_content(step)
+    return back
+
+
+def confine(sandbox: Sandbox, steps: list[Step]) -> None:
+    """Raise unless today's sandbox lets every path be changed, and reach them from its roots."""
     for step in steps:
-        for path in filter(None, (step.path, step.source)):
-            sandbox.check_writable(path)
+        sandbox.check_writable(step.path, is_link=bool(step.after and step.after.kind == "link"))
+        step.root = sandbox.top(step.path)
+        if step.source:
+            sandbox.check_writable(step.source)
+            step.source_root = sandbox.top(step.source)
+
+
+def foresee(disk: Disk, steps: list[Step], sandbox: Sandbox | None) -> None:
+    """Like `prepare`, for all the steps that can be judged before any is carried out."""
+    touched: set[str] = set()
+    holders: set[str] = set()
+    for run in rounds(steps):
+        judged: list[Step] = []
+        for step in run:
+            paths = {step.path, step.source or step.path}
+            above = {up for path in paths for up in ancestors(path)}
+            if holders.isdisjoint(paths) and touched.isdisjoint(paths | above):
+                judged.append(step)
+            else:
+                touched |= paths
+                holders |= above
+        prepare(disk, judged, sandbox)
+        for path in filter(None, (path for step in judged for path in (step.path, step.source))):
+            touched.add(path)
+            holders.update(ancestors(path))
 
 
 def prepare(disk: Disk, run: list[Step], sandbox: Sandbox | None) -> None:
@@ -30,8 +67,8 @@ def prepare(disk: Disk, run: list[Step], sandbox: Sandbox | None) -> None:
             step.staging = next(up for up in ancestors(step.path) if up not in made)
             try:
                 disk.folder(step.root, step.staging)
-            except OSError:
-                raise Conflict(step.staging, "is gone") from None
+            except (FileNotFoundError, NotADirectoryError):
+                raise Conflict(step.staging, "has been moved or deleted") from None
             if step.after.is_dir:
                 made.add(step.path)
         if step.source or not step.after:
@@ -46,19 +83,36 @@ def _prepare_move(
     moved = disk.status(step.source_root, step.source)
     if moved is None:
         raise Conflict(step.source, "has been moved or deleted")
-    if not step.after or not _is_unchanged(moved, step.after):
+    if not step.after or not is_unchanged(moved, step.after):
         raise Conflict(step.source)
     step.found = stamp(moved)
     if sandbox and step.after.is_dir:
-        for inner, _ in disk.tree(step.source_root, step.source, moved):
+        for inner, found in disk.tree(step.source_root, step.source, moved):
             sandbox.check_writable(inner)
-            sandbox.check_writable(step.path + inner[len(step.source) :])
+            is_link = stat.S_ISLNK(found.st_mode)
+            sandbox.check_writable(step.path + inner[len(step.source) :], is_link=is_link)
 
 
-def _is_unchanged(status: os.stat_result, node: Node) -> bool:
+def is_unchanged(status: os.stat_result | None, node: Node | None) -> bool:
+    """Whether an entry looks like `node` from outside. Any folder does, whatever it holds."""
+    if status is None or node is None:
+        return status is None and node is None
     if node.is_dir:
         return stat.S_ISDIR(status.st_mode)
     return bool(node.times and (status.st_size, status.st_mtime_ns) == (node.size, node.times[1]))
+
+
+def take_over(disk: Disk, step: Step, status: os.stat_result) -> None:
+    """Make what is there now the `before` of an inverse step. A later chmod is work too."""
+    then, now = step.before, disk.node(step.root, step.path, status)
+    if then and step.after:
+        later = ("mode", "owner", "xattrs")
+        changed = {
+            key: getattr(now, key) for key in later if getattr(now, key) != getattr(then, key)
+        }
+        step.after = replace(step.after, **changed)
+    step.before = now
+    step.saw(status)
 
 
 def _prepare_put(disk: Disk, step: Step, status: os.stat_result | None, vacated: set[str]) -> None:
@@ -71,6 +125,6 @@ def _prepare_put(disk: Disk, step: Step, status: os.stat_result | None, vacated:
             for name in disk.names(step.root, step.path):
                 if f"{step.path}/{name}" not in vacated:
                     raise Conflict(f"{step.path}/{name}", "has been created")
-        step.before, step.found = disk.node(step.root, step.path, status), stamp(status)
+        take_over(disk, step, status)
     if step.after and step.content:
         step.after.size, step.after.digest = measure(step.content())

@@ -8,15 +8,15 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import msgspec
 
 from mcphub.errors import ToolError
-from mcphub.files.changeset import Stamp
+from mcphub.files.changeset import Stamp, stamp
 
 SMALL = 256 * 1024
-"""Contents up to this size are kept in the journal's database, both old and new."""
+"""Contents up to this size have a diff, and may be kept in the journal's database."""
 _CHUNK = 1024 * 1024
 
 Content = Callable[[], Iterable[bytes]]
@@ -42,9 +42,10 @@ class Node(msgspec.Struct, array_like=True):
     """Of a file's content; a link's target."""
     owner: tuple[int, int] | None = None
     times: tuple[int, int] | None = None
-    xattrs: dict[str, bytes] = {}
+    xattrs: dict[bytes, bytes] = {}
     fresh: bool = False
     """Made with the permissions that any new file or folder gets here."""
+    inode: int = 0
 
     @property
     def is_file(self) -> bool:
@@ -69,12 +70,32 @@ class Step(msgspec.Struct):
     """For a move: where the node `after` comes from, reached from `source_root`."""
     source_root: str = ""
     staging: str = ""
-    """The folder, already there, in which the new file is written before it takes its place."""
+    """The folder, already there, in which the new node is made before it takes its place."""
+    temporary: str = ""
+    """Its name until then."""
     number: int = 0
     """The step's place in the journal."""
     found: Stamp | None = None
     """What planning saw at `source`, or else at `path`."""
     content: Content | None = None
+    sole_link_on: int | None = None
+    """The old file's device, if it has no other name through which it could still change."""
+    kept_as_file: bool = False
+    done: bool = False
+
+    @property
+    def is_staged(self) -> bool:
+        return self.after is not None and not self.source
+
+    @property
+    def temporary_path(self) -> str:
+        return f"{self.staging or self.path.rpartition('/')[0]}/{self.temporary}"
+
+    def saw(self, status: os.stat_result) -> Self:
+        """Note the version of the old node that the step must find."""
+        self.found = stamp(status)
+        self.sole_link_on = status.st_dev if status.st_nlink == 1 else None
+        return self
 
     @property
     def action(self) -> str:
@@ -100,6 +121,16 @@ def measure(chunks: Iterable[bytes]) -> tuple[int, bytes]:
         size += len(chunk)
         digest.update(chunk)
     return size, digest.digest()
+
+
+def verified(chunks: Iterable[bytes], expected: bytes) -> Iterator[bytes]:
+    """A content that must have this digest, if one is given: a plugin can still write to it."""
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+        yield chunk
+    if expected and digest.digest() != expected:
+        raise ToolError("A new content changed after it was proposed. Nothing was changed.")
 
 
 def read_range(descriptor: int, offset: int, size: int) -> Iterator[bytes]:

@@ -49,11 +49,16 @@ def changes(options: Options, change: str | None, limit: int, brief: bool, as_js
 @click.command()
 @hub_options
 @click.argument("change", required=False)
-def undo(options: Options, change: str | None) -> None:
+@click.option("--dry-run", is_flag=True, help="Show what it would do.")
+def undo(options: Options, change: str | None, dry_run: bool) -> None:
     """Undo CHANGE, or else the last change that still stands. Undoing an undo redoes."""
-    done = _with_journal(options, lambda journal: journal.undo_as_owner(change, "owner"))
-    click.echo(f"Undid {done['undone']}. To redo it: mcphub undo {done['change']}")
-    _print_plan(done)
+    done = _with_journal(options, lambda journal: journal.undo_as_owner(change, "owner", dry_run))
+    if dry_run:
+        click.echo(f"Undoing {done['undone']} would:")
+        _print_plan(done | {"change": done["undone"]})
+    else:
+        click.echo(f"Undid {done['undone']}. To redo it: mcphub undo {done['change']}")
+        _print_plan(done)
 
 
 def _with_journal(options: Options, work: Callable[[Changes], Awaitable[_T]]) -> _T:
@@ -64,7 +69,8 @@ def _with_journal(options: Options, work: Callable[[Changes], Awaitable[_T]]) ->
     async def run() -> _T:
         journal = Changes(options.config())
         try:
-            await journal.run(journal.editor.recover)
+            for number in await journal.run(journal.editor.recover):
+                click.echo(f"Rolled back c{number}, which a hub left unfinished.", err=True)
             return await work(journal)
         finally:
             await journal.close()
@@ -73,21 +79,24 @@ def _with_journal(options: Options, work: Callable[[Changes], Awaitable[_T]]) ->
 
 
 def _print_change(change: Json) -> None:
-    from mcphub.cli.person import coloured
-
     when = datetime.fromisoformat(change["time"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
     what = " ".join(filter(None, (change["tool"], change.get("title"), change.get("undoes"))))
     undone = f"  (undone by {change['undone_by']})" if "undone_by" in change else ""
-    heading = printable(f"{when}  {what}, by {change['client']}{undone}")
+    left = "  (what a roll-back had to leave)" if "left_by_rollback" in change else ""
+    heading = " ".join(
+        printable(f"{when}  {what}, by {change['client']}{undone}{left}").split("\n")
+    )
     click.echo(f"{click.style(change['change'], fg='yellow', bold=True)}  {heading}")
     _print_plan(change)
-    click.echo(coloured(change.get("diff", "")))
+    click.echo()
 
 
 def _print_plan(change: Json) -> None:
     from mcphub.changes.preview import describe
+    from mcphub.cli.person import coloured
 
     for entry in change["plan"]:
         click.echo(f"  {printable(describe(entry))}")
     if more := change["steps"] - len(change["plan"]):
         click.echo(f"  and {more:,} more; see: mcphub changes {change['change']}")
+    click.echo(coloured(change.get("diff", "")), nl=False)

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from mcphub.changes import history, reversal
 from mcphub.changes.journal import Change
-from mcphub.changes.preview import Preview
 from mcphub.codec import Json
 from mcphub.content import structured
 from mcphub.errors import ToolError
 from mcphub.hub.approvals import Refused
 from mcphub.hub.builtin import OwnTool, own_spec
+from mcphub.hub.catalog import Catalog
+from mcphub.hub.changes import dry_run_result
 from mcphub.permissions import Permission, how_to_grant
 from mcphub.sources.source import Approval, Caller
 from mcphub.tools import DRY_RUN
@@ -55,36 +56,28 @@ class UndoTools:
             return change.about.client == caller.client
 
         change = await changes.run(history.to_undo, changes.journal, arguments.get("change"), mine)
-        self._check_rights(change, caller)
+        self._check_rights(change, caller, hub.catalog)
         if arguments.get("dry_run"):
-            shown = await self._preview(change, Permission.READ in hub.config.settings.allowed)
-            undone = history.change_id(change.number)
-            return structured(
-                {"undone": undone, "dry_run": True, **shown.as_json(), "change": None}
-            )
+            diff = Permission.READ in hub.config.settings.allowed
+            shown = await changes.preview_undo(change, changes.sandbox, diff=diff)
+            return structured(dry_run_result(change, shown))
         if any(hub.catalog.entries[name].mode == "ask" for name in {"undo", *change.about.tools}):
-            shown = await self._preview(change, diff=True)
+            shown = await changes.preview_undo(change, changes.sandbox, diff=True)
             shown = shown._replace(fingerprint=f"{change.number} {shown.fingerprint}")
             await hub.approvals.require(Approval(caller.client, "undo", arguments, shown), caller)
-            self._check_rights(change, caller)
+            self._check_rights(change, caller, hub.catalog)
         return structured(await changes.undo(change, caller.client, changes.sandbox))
-
-    async def _preview(self, change: Change, diff: bool) -> Preview:
-        changes, limit = self._hub.changes, self._hub.config.settings.limits.result_characters
-        return await changes.run(
-            changes.editor.preview_undo, change, changes.sandbox, limit, diff=diff
-        )
 
     async def _list(self, arguments: Json, caller: Caller) -> Json:
         changes, most = self._hub.changes, int(arguments.get("limit", 20))
-        sandbox = changes.sandbox
+        sandbox, catalog = changes.sandbox, self._hub.catalog  # `shown` runs on another thread.
 
         def shown(change: Change) -> bool:
             try:
                 if change.about.client != caller.client:
-                    self._check_rights(change, caller)
+                    self._check_rights(change, caller, catalog)
                 first = changes.journal.steps(change.number, history.STEPS_LISTED)
-                reversal.check_allowed(sandbox, first)
+                reversal.confine(sandbox, first)
             except ToolError:
                 return False
             return True
@@ -95,10 +88,10 @@ class UndoTools:
             result["note"] = f"There are older ones: pass before={listed[most - 1]['change']}."
         return structured(result)
 
-    def _check_rights(self, change: Change, caller: Caller) -> None:
+    def _check_rights(self, change: Change, caller: Caller, catalog: Catalog) -> None:
         hub, prefix = self._hub, f"Undoing c{change.number} takes the rights that made it."
         for name in sorted(change.about.tools):
-            if (entry := hub.catalog.entries.get(name)) is None:
+            if (entry := catalog.entries.get(name)) is None:
                 raise Refused(f"{prefix} This hub has no {name}; its owner can run: mcphub undo")
             try:
                 hub.calls.check_access(entry, caller)

@@ -77,7 +77,7 @@ def test_what_a_reference_finds_is_data_and_all_else_is_kept(value):
     ],
 )
 def test_an_expression_that_doubles_its_data_is_stopped(text):
-    with pytest.raises(ToolError, match="more data than one call may take"):
+    with pytest.raises(ToolError, match="more data than one step may take"):
         Expression(text, "a").evaluate({"a": ["x"] * 1000}, Budget(10**6))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from mcphub.codec import Json
 from mcphub.errors import HubError, ToolError
 from mcphub.hub.catalog import Entry
-from mcphub.hub.operations.expressions import REFERENCE, Expression, Template, template
+from mcphub.hub.operations.expressions import REFERENCE, Budget, Expression, Template, template
 from mcphub.sources.source import Caller
 from mcphub.validation import did_you_mean
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from mcphub.hub.hub import Hub
 
 MOST_STEPS = 10_000
+MOST_CALLS = 100_000
+TOO_MANY_CALLS = f"An operation makes at most {MOST_CALLS:,} calls. Split it up."
 ITEM, INPUTS = "item", "inputs"
 
 
@@ -28,6 +30,29 @@ class Step(NamedTuple):
     def acts_outside(self) -> bool:
         """Whether it may do things that the journal cannot take back."""
         return self.entry.acts_outside or self.entry.source.kind == "server"
+
+    def calls(self, scope: Json, budget: Budget) -> list[Json]:
+        """The arguments of each call that it makes, all known before the first is made."""
+        if self.for_each is None:
+            return [self._filled(scope, budget)]
+        items, scope = self.for_each.evaluate(scope, budget), dict(scope)
+        if not isinstance(items, list):
+            raise ToolError(f"for_each must give a list, and '{self.for_each.text}' does not.")
+        if len(items) > MOST_CALLS:
+            raise ToolError(TOO_MANY_CALLS)
+        calls = []
+        for number, item in enumerate(items, 1):
+            scope[ITEM] = item
+            try:
+                calls.append(self._filled(scope, budget))
+            except ToolError as error:
+                raise ToolError(f"For item {number}, {error}") from None
+        return calls
+
+    def _filled(self, scope: Json, budget: Budget) -> Json:
+        if not isinstance(arguments := self.arguments(scope, budget), dict):
+            raise ToolError("args must give an object.")
+        return arguments
 
 
 async def checked_steps(hub: Hub, given: list[Json], caller: Caller) -> list[Step]:

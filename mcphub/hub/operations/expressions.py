@@ -1,7 +1,7 @@
 """References between steps: JMESPath, checked before anything runs and bounded when it does."""
 
 from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import jmespath
 from jmespath.exceptions import JMESPathError, JMESPathTypeError
@@ -13,6 +13,7 @@ from mcphub.errors import ToolError
 from mcphub.validation import did_you_mean
 
 REFERENCE = "$from"
+_T = TypeVar("_T")
 _LONGEST = 2000
 _DEEPEST = 64
 _COST_OF_A_NODE = 32
@@ -24,7 +25,7 @@ _CHAINS = {
 
 
 class Budget:
-    """Bounds the work for one call's arguments: a short expression can build without end."""
+    """Bounds the work for one step's arguments: a short expression can build without end."""
 
     def __init__(self, size: int) -> None:
         self._left = size
@@ -33,12 +34,16 @@ class Budget:
         self._left -= size
         if self._left < 0:
             raise ToolError(
-                "The references build more data than one call may take. "
+                "The references build more data than one step may take. "
                 "Select less, or raise the setting limits.requestMB."
             )
 
     def spend_on(self, value: Any) -> None:
         self.spend(len(encode(value)))
+
+    def each(self, parts: Collection[_T]) -> Collection[_T]:
+        self.spend(_COST_OF_A_NODE * len(parts))
+        return parts
 
 
 class _Functions(Functions):
@@ -139,12 +144,14 @@ def template(value: Any, known: Collection[str], depth: int = 0) -> Template:
         raise ToolError(f"The arguments are nested more than {_DEEPEST} deep.")
     if isinstance(value, list):
         items = [template(each, known, depth + 1) for each in value]
-        return lambda scope, budget: [each(scope, budget) for each in items]
+        return lambda scope, budget: [each(scope, budget) for each in budget.each(items)]
     if not isinstance(value, dict):
         return lambda scope, budget: value
     if REFERENCE not in value:
         members = {key: template(each, known, depth + 1) for key, each in value.items()}
-        return lambda scope, budget: {key: each(scope, budget) for key, each in members.items()}
+        return lambda scope, budget: {
+            key: each(scope, budget) for key, each in budget.each(members.items())
+        }
     if len(value) > 1:
         raise ToolError(f"{REFERENCE} must be the only key of its object.")
     return Expression(value[REFERENCE], known).evaluate

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mcphub.changes.editor import Batch
 from mcphub.changes.history import change_id
@@ -12,17 +12,16 @@ from mcphub.changes.journal import About
 from mcphub.codec import Json, encode
 from mcphub.content import failure, structured, texts, to_object
 from mcphub.errors import HubError, ToolError
-from mcphub.hub.operations.checking import INPUTS, ITEM, Step, checked_steps
+from mcphub.hub.operations.checking import INPUTS, MOST_CALLS, TOO_MANY_CALLS, Step, checked_steps
 from mcphub.hub.operations.expressions import Budget
 from mcphub.hub.operations.report import Outcome, report
 from mcphub.hub.operations.saved import SavedOperations
-from mcphub.protocol.jsonrpc import RpcError
 from mcphub.sources.source import Caller
+from mcphub.terminal import printable
 
 if TYPE_CHECKING:
     from mcphub.hub.hub import Hub
 
-MOST_CALLS = 100_000
 _REQUESTS_HELD = 4
 """The steps' results together may be this many times as large as a request."""
 _ESTIMATED = (
@@ -52,7 +51,8 @@ class _Run:
         self._outcomes = [Outcome(step) for step in steps]
         self._scope: Json = {INPUTS: arguments.get("inputs", {})}
         self._head = {key: arguments[key] for key in ("name", "metadata") if arguments.get(key)}
-        self._batch = Batch(About(caller.client, "run_operation", title=arguments.get("name", "")))
+        title = printable(arguments.get("name", ""))
+        self._batch = Batch(About(caller.client, "run_operation", title=title))
         self._calls = self._held = 0
         self._planned: set[str] = set()
         self._inner = replace(caller, progress=None, whole=True, batch=self._batch)
@@ -85,7 +85,7 @@ class _Run:
             outcome.status = "estimated" if self._planned else "done"
             try:
                 await self._step(number, outcome)
-            except (HubError, RpcError) as error:
+            except HubError as error:
                 at = f" on item {len(outcome.results) + 1}" if outcome.items else ""
                 outcome.error = str(error)[:2000]
                 if outcome.status == "estimated":  # It may only lack the earlier steps' changes.
@@ -93,35 +93,24 @@ class _Run:
                     return None
                 outcome.status = "failed"
                 return f"Step '{step.id}' failed{at}: {outcome.error}"
-            self._scope.pop(ITEM, None)
             self._scope[step.id] = outcome.results if step.for_each else outcome.results[0]
         return None
 
     async def _step(self, number: int, outcome: Outcome) -> None:
-        step, items = outcome.step, [None]
-        if step.for_each:
-            items = await self._evaluate(step.for_each.evaluate)
-            if not isinstance(items, list):
-                raise ToolError(f"for_each must give a list, and '{step.for_each.text}' does not.")
-            outcome.items = len(items)
-        self._calls += len(items)
+        step = outcome.step
+        # Off the event loop, as a search of large results takes a while.
+        calls = await asyncio.to_thread(step.calls, self._scope, Budget(self._most_held))
+        self._calls += len(calls)
         if self._calls > MOST_CALLS:
-            raise ToolError(f"An operation makes at most {MOST_CALLS:,} calls. Split it up.")
-        for done, item in enumerate(items):
+            raise ToolError(TOO_MANY_CALLS)
+        outcome.items = len(calls) if step.for_each else None
+        for done, arguments in enumerate(calls):
             if self._caller.progress:
-                self._caller.progress(number + done / len(items), len(self._outcomes), step.id)
-            if step.for_each:
-                self._scope[ITEM] = item
-            await self._call(outcome, await self._evaluate(step.arguments))
+                self._caller.progress(number + done / len(calls), len(self._outcomes), step.id)
+            await self._call(outcome, arguments)
 
-    async def _evaluate(self, expression: Any) -> Any:
-        """Off the event loop, as a search of large results takes a while."""
-        return await asyncio.to_thread(expression, self._scope, Budget(self._most_held))
-
-    async def _call(self, outcome: Outcome, arguments: Any) -> None:
+    async def _call(self, outcome: Outcome, arguments: Json) -> None:
         entry = outcome.step.entry
-        if not isinstance(arguments, dict):
-            raise ToolError("args must give an object.")
         if self._dry and entry.changes_files:
             arguments = arguments | {"dry_run": True}
         outcome.called = True
@@ -156,12 +145,16 @@ class _Run:
     async def _rolled_back(self, error: str) -> Json:
         changes, batch = self._hub.changes, self._batch
         changed = [outcome for outcome in self._outcomes if outcome.changed]
-        notes = [error, "Its file changes were rolled back." if changed else "No file was changed."]
+        notes = [error]
         try:
             await asyncio.shield(changes.run(changes.editor.abort, batch))
         except HubError as stuck:
-            notes[1:], changed = [str(stuck)], []
-        for outcome in changed:
+            notes.append(str(stuck))
+        if not batch.stuck:
+            notes.append(
+                "Its file changes were rolled back." if changed else "No file was changed."
+            )
+        for outcome in () if batch.stuck else changed:
             outcome.status = "rolled back" if outcome.status == "done" else outcome.status
         facts: Json = {"status": "failed", "error": error}
         if batch.left:
