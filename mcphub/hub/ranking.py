@@ -17,7 +17,7 @@ _NAME_WEIGHT = 2.0
 _SYNONYM_WEIGHT = 0.7
 _WORD_BYTES = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
-_ENDING = re.compile(rb"(?<=...)(ies|ing|ed|es|(?<!s)s|e|y)$")
+_ENDING = re.compile(rb"((?<=....)(ies|es|e|y)|(?<=...)(ing|ed|(?<!s)s))$")
 _FILLER = frozenset(
     b"a an and are as at be by can do for from how i in into is it me my of on or please some "
     b"that the this to tool tools want what which with".split()
@@ -63,15 +63,26 @@ def rank(query: str, tools: Sequence[Words]) -> list[int]:
     scores: dict[int, float] = {}
     for term in terms[:_MOST_TERMS]:
         fits = _fits(term, tools, damping)
-        stem = _start(term)
-        for other in (o for alike in _ALIKE if stem in map(_start, alike) for o in alike):
-            if _start(other) != stem:
-                for at, fit in _fits(other, tools, damping).items():
-                    fits[at] = max(fits.get(at, 0), fit * _SYNONYM_WEIGHT)
-        rarity = math.log(1 + (len(tools) - len(fits) + 0.5) / (len(fits) + 0.5))
-        for at, fit in fits.items():
-            scores[at] = scores.get(at, 0) + fit * rarity
+        rarity = _rarity(len(fits), len(tools))
+        best = {at: fit * rarity for at, fit in fits.items()}
+        for synonym in _synonyms(term):
+            fits = _fits(synonym, tools, damping)
+            weight = _SYNONYM_WEIGHT * min(rarity, _rarity(len(fits), len(tools)))
+            for at, fit in fits.items():
+                best[at] = max(best.get(at, 0), fit * weight)
+        for at, score in best.items():
+            scores[at] = scores.get(at, 0) + score
     return sorted(scores, key=lambda at: (tools[at].name.split() != asked, -scores[at], at))
+
+
+def _rarity(matches: int, tools: int) -> float:
+    return math.log(1 + (tools - matches + 0.5) / (matches + 0.5))
+
+
+def _synonyms(term: bytes) -> list[bytes]:
+    start = _start(term)
+    groups = (alike for alike in _ALIKE if any(_start(word).startswith(start) for word in alike))
+    return [word for word in next(groups, ()) if not _start(word).startswith(start)]
 
 
 def _fits(term: bytes, tools: Sequence[Words], damping: list[float]) -> dict[int, float]:

@@ -93,6 +93,8 @@ class _Taken(dict[str, str]):
             return word[: pair.start("value")] + value
         if word.lstrip().startswith("{") and _SECRET_NAME.search(word):
             return self.take("argument", word)
+        if len(parts := word.split(" ")) > 1:  # A command line for a shell.
+            return " ".join(map(self.argument, ["", *parts], parts))
         return self.take("argument", word) if _LOOKS_RANDOM.fullmatch(word) else word
 
     def address(self, url: str, *, probing: bool = False) -> str:

@@ -64,6 +64,8 @@ class Login:
         except msgspec.ValidationError as error:
             raise HubError(f"The setting mcpServers.{server}.oauth is wrong: {error}.") from None
         self._by_itself = self._setting.grant == "client_credentials"
+        if self._by_itself and not self._setting.client_id:
+            raise HubError(f"The grant in mcpServers.{server}.oauth needs a clientId beside it.")
         self._auth: UserAuth | None = None
         self._tokens: Tokens | None = None
         self._tokens_of: str | None = None
