@@ -40,6 +40,7 @@ def test_the_model_answers_from_a_file(hub, live):
     assert isinstance(events[-1], Done) and "Tuesday" in events[-1].text
 
 
-def test_a_forced_call_has_arguments_that_work(hub, live):
-    reply = hub.run(live.reply("What is 1234 times 5678?", hub.tools(), tool_choice="ums-calc"))
-    assert hub.call("ums-calc", **reply.calls[0].arguments)["result"] == 1234 * 5678
+def test_a_forced_call_has_the_right_arguments(hub, live):
+    request = "Show me the contents of the file at the path 'notes.txt'"
+    reply = hub.run(live.reply(request, hub.tools(), tool_choice="ums-readfile"))
+    assert reply.calls[0].arguments["path"] == "notes.txt"
