@@ -9,6 +9,7 @@ class Lines(asyncio.Protocol):
     """Passes each line to `on_line`, and gathers what is sent into one write per loop turn.
 
     A line past `limit` bytes is dropped as it arrives, and `on_overflow` is told once.
+    A last line without a line end is passed on too, unless `whole_only` is set.
     """
 
     def __init__(
@@ -17,6 +18,8 @@ class Lines(asyncio.Protocol):
         on_close: Callable[[], object] = lambda: None,
         limit: int = 65536,
         on_overflow: Callable[[], object] = lambda: None,
+        *,
+        whole_only: bool = False,
     ) -> None:
         self.limit = limit
         self.on_pressure: Callable[[bool], object] = lambda _: None
@@ -24,6 +27,7 @@ class Lines(asyncio.Protocol):
         self._on_line = on_line
         self._on_close = on_close
         self._on_overflow = on_overflow
+        self._whole_only = whole_only
         self._parts: list[bytes] = []
         self._size = 0
         self._unsent: list[bytes] = []
@@ -53,7 +57,8 @@ class Lines(asyncio.Protocol):
             self._on_overflow()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self.data_received(b"\n")
+        if not self._whole_only:
+            self.data_received(b"\n")
         self._on_close()
 
     def pause_writing(self) -> None:

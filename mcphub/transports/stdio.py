@@ -11,6 +11,7 @@ from mcphub.codec import encode
 from mcphub.protocol import jsonrpc
 from mcphub.protocol.jsonrpc import RpcError
 from mcphub.sources.lines import Lines
+from mcphub.transports.memory import release_when_idle
 from mcphub.transports.questions import Questions
 from mcphub.transports.session import Session
 
@@ -58,7 +59,11 @@ async def serve(session: Session, questions: Questions, stopping: asyncio.Event)
     os.dup2(2, 1)  # From here on, a stray print cannot corrupt the protocol.
     await loop.connect_write_pipe(lambda: writer, open(output, "wb", 0))  # noqa: SIM115
     await loop.connect_read_pipe(lambda: reader, open(source, "rb", 0))  # noqa: SIM115
-    await stopping.wait()
+    releasing = loop.create_task(release_when_idle(hub))
+    try:
+        await stopping.wait()
+    finally:
+        releasing.cancel()
     reader.transport.close()
     await asyncio.sleep(0)  # Lets the last lines begin.
     session.stop_asking()

@@ -19,6 +19,7 @@ from mcphub.linux.listeners import drop_stalled_peers, ignore_newcomers
 from mcphub.protocol.jsonrpc import INTERNAL_ERROR, RpcError
 from mcphub.transports.guard import Guard, Refusal, bearer_token
 from mcphub.transports.http import McpOverHttp
+from mcphub.transports.memory import release_when_idle
 from mcphub.transports.questions import Questions
 from mcphub.transports.websocket import PlainSocket
 
@@ -70,6 +71,7 @@ class Web:
             raise HubError(
                 f"Cannot listen on {host}:{port}: {error}. Check --host and --port."
             ) from None
+        self._releasing = asyncio.create_task(release_when_idle(self._hub, self._traffic))
         for each in self._listener.sockets:
             drop_stalled_peers(each, settings.limits.call_seconds)
         port = self._listener.sockets[0].getsockname()[1]
@@ -84,6 +86,7 @@ class Web:
         dropped one from one that took effect, and so could not safely repeat it elsewhere.
         """
         self._closing = True
+        self._releasing.cancel()
         self._hub.tell("stopping")
         await self._stop_listening()
         await self._let_requests_arrive()
@@ -116,6 +119,9 @@ class Web:
             else:
                 patience = _IDLE_SECONDS if len(self._server.connections) > len(self._open) else 0
         await asyncio.sleep(0)  # The last to arrive become calls.
+
+    def _traffic(self) -> tuple[int, int]:
+        return self._server.requests_count, len(self._server.connections)
 
     def _tls(self) -> ssl.SSLContext | None:
         config = self._hub.config

@@ -1,0 +1,244 @@
+"""Input past each stated limit is refused by a hub with little memory, which goes on serving."""
+
+import asyncio
+import gzip
+import json
+import resource
+import select
+import socket
+import subprocess
+import sys
+
+import aiohttp
+import psutil
+import pytest
+
+from mcphub.config.settings import MEGABYTE, Limits
+from mcphub.linux import ENABLED
+from tests.support import fixture_plugin, until
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+
+CAP = 320 * MEGABYTE
+"""Of writable memory, thread stacks included."""
+LIMIT = Limits().request_bytes
+IN_FLIGHT = Limits().calls_in_flight
+BLOCK = b" " * MEGABYTE
+PAST_THE_CAP = CAP // MEGABYTE + 1
+
+
+def cap(process):
+    resource.prlimit(process.pid, resource.RLIMIT_DATA, (CAP, CAP))
+
+
+def start(site, **settings):
+    site.install("unruly", fixture_plugin("unruly"))
+    site.configure(**settings)
+    hub = site.serve("unruly")
+    cap(hub.process)
+    return hub
+
+
+@pytest.fixture(scope="module")
+def shared_hub(module_site):
+    return start(module_site)
+
+
+@pytest.fixture
+def hub(shared_hub):
+    earlier = len(shared_hub.output)
+    yield shared_hub
+    assert shared_hub.call("echo", text="alive")["text"] == "alive"
+    assert shared_hub.output[earlier:].count("MemoryError") == 0
+
+
+@pytest.fixture
+async def http(hub):
+    async with aiohttp.ClientSession(hub.url, headers=bearer(hub)) as session:
+        yield session
+
+
+def bearer(hub):
+    return {"Authorization": f"Bearer {hub.token}"}
+
+
+def request(method, number=1, **params):
+    return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+
+
+def call(tool, number=1, **arguments):
+    return request("tools/call", number, name=tool, arguments=arguments)
+
+
+def padded(message, size):
+    return json.dumps(message).encode().ljust(size)
+
+
+def send(hub, line, body=b"", headers=None):
+    """A connection with a request on it, whose answer is left to the caller."""
+    connection = socket.create_connection(("127.0.0.1", int(hub.url.rpartition(":")[2])), 60)
+    fields = {"Host": "localhost", **bearer(hub), **(headers or {"Content-Length": len(body)})}
+    head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    connection.sendall(f"{line} HTTP/1.1\r\n{head}\r\n".encode() + body)
+    return connection
+
+
+def until_in_flight(hub, calls):
+    until(lambda: f"mcphub_calls_in_flight {calls}\n" in hub.http("GET", "/metrics")[2])
+
+
+def refusal(hub, body, headers=None):
+    status, _, reply = hub.http("POST", "/mcp", body, headers)
+    return status, reply["error"]["message"]
+
+
+def test_a_request_may_be_as_large_as_the_limit(hub):
+    assert hub.http("POST", "/mcp", padded(request("ping"), LIMIT))[0] == 200
+    status, message = refusal(hub, padded(request("ping"), LIMIT + 1))
+    assert (status, "limits.requestMB" in message) == (413, True)
+
+
+def test_a_declared_length_is_refused_before_the_body_is_sent(hub):
+    headers = {"Content-Length": 10**12, "Expect": "100-continue"}
+    with send(hub, "POST /mcp", headers=headers) as connection:
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_a_body_of_unknown_length(hub):
+    with send(hub, "POST /mcp", headers={"Transfer-Encoding": "chunked"}) as connection:
+        for _ in range(PAST_THE_CAP):
+            connection.sendall(b"%x\r\n%s\r\n" % (len(BLOCK), BLOCK))
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_a_body_that_inflates_past_the_limit(hub):
+    packed = gzip.compress(BLOCK) * PAST_THE_CAP
+    status, message = refusal(hub, packed, {"Content-Encoding": "gzip"})
+    assert (status, "limits.requestMB" in message) == (413, True)
+
+
+def test_a_body_that_is_not_compressed_as_it_says(hub):
+    assert hub.http("POST", "/mcp", b'{"plain": 1}', {"Content-Encoding": "gzip"})[0] == 400
+
+
+@pytest.mark.parametrize("opening", [b"[", b'{"a":'])
+def test_nesting(hub, opening):
+    status, message = refusal(hub, opening * 900_000)
+    assert (status, "nested more than 64" in message) == (400, True)
+
+
+@pytest.mark.parametrize("count", [1001, LIMIT // 3 - 1])
+def test_batch_size(hub, count):
+    status, message = refusal(hub, b"[" + b"{}," * (count - 1) + b"{}]")
+    assert (status, "1000 messages" in message) == (400, True)
+
+
+def test_calls_in_flight(hub):
+    half = [call("slow_async", number, seconds=60) for number in range(IN_FLIGHT // 2)]
+    with (
+        send(hub, "POST /mcp", json.dumps(half).encode()),
+        send(hub, "POST /mcp", json.dumps(half).encode()),
+    ):
+        until_in_flight(hub, IN_FLIGHT)
+        assert "limits.callsInFlight" in hub.error("pid")
+        assert hub.http("GET", "/healthz")[0] == 200
+    until_in_flight(hub, 0)
+
+
+async def test_a_websocket_message(http):
+    async with http.ws_connect("/") as made:
+        await made.receive_json()
+        await made.send_bytes(padded({"type": "tool_call", "tool": "pid"}, LIMIT))
+        assert (await made.receive_json())["type"] == "tool_response"
+        await made.send_bytes(bytes(LIMIT + 1))
+        assert "limits.requestMB" in (await made.receive_json())["message"]
+        closing = await made.receive()
+    assert (closing.data, "limits.requestMB" in closing.extra) == (1009, True)
+
+
+async def test_a_websocket_backlog_waits_with_its_sender(http):
+    async with http.ws_connect("/") as made:
+        await made.receive_json()
+        await made.send_json({"type": "tool_call", "tool": "slow", "args": {"seconds": 2}})
+        for _ in range(PAST_THE_CAP):
+            await made.send_bytes(padded({"type": "tool_call", "tool": "pid"}, MEGABYTE))
+        kinds = {(await made.receive_json())["type"] for _ in range(1 + PAST_THE_CAP)}
+    assert kinds == {"tool_response"}
+
+
+async def begin(http):
+    async with http.post("/mcp", json=request("initialize")) as response:
+        return {"Mcp-Session-Id": response.headers["Mcp-Session-Id"]}
+
+
+async def test_past_ten_thousand_sessions_the_longest_unused_ends(http):
+    async def begin_many():
+        for _ in range(1000):
+            await begin(http)
+
+    oldest = await begin(http)
+    await asyncio.gather(*(begin_many() for _ in range(10)))
+    ended = await http.post("/mcp", json=request("ping"), headers=oldest)
+    assert (ended.status, "Initialize a new one" in await ended.text()) == (404, True)
+    assert (await http.post("/mcp", json=request("ping"), headers=await begin(http))).status == 200
+
+
+def test_sessions_do_not_keep_what_clients_declare_at_any_size(site):
+    hub, large = start(site), {"x": "x" * 8 * MEGABYTE}
+    for name in ("experimental", "elicitation"):
+        body = json.dumps(request("initialize", capabilities={name: large})).encode()
+        for _ in range(PAST_THE_CAP // 8):
+            assert hub.http("POST", "/mcp", body)[0] in (200, 400)
+
+
+def test_a_stream_that_is_not_read_is_cut_off(hub):
+    with send(hub, "GET /sse") as stream, stream.makefile("rb") as lines:
+        endpoint = next(line for line in lines if line.startswith(b"data: "))[6:].decode().strip()
+        batch = [call("flood", number, size=40_000) for number in range(100)]
+        sent = 0
+        while (status := hub.http("POST", endpoint, batch)[0]) == 202:
+            until_in_flight(hub, 0)
+            sent += len(batch) * 40_000
+            assert sent < CAP
+        assert status == 404
+
+
+@pytest.mark.skipif(not ENABLED, reason="needs Linux's timeout on unread data")
+def test_a_reader_that_stalls_is_dropped(site):
+    hub = start(site, limits={"callSeconds": 2})
+    batch = [call("flood", number, size=40_000) for number in range(300)]
+    with send(hub, "POST /mcp", json.dumps(batch).encode()) as stalled:
+        assert stalled.recv(12) == b"HTTP/1.1 200"
+        connections, ours = psutil.Process(hub.process.pid).net_connections, stalled.getsockname()
+        assert hub.call("echo", text="alive")["text"] == "alive"
+        until(lambda: all(each.raddr != ours for each in connections()))
+
+
+@pytest.fixture
+def piped(site):
+    site.install("unruly", fixture_plugin("unruly"))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(site.command("stdio", only=["unruly"]), env=site.env, **pipes) as process:
+        cap(process)
+        yield process
+        process.kill()
+
+
+def test_a_line_on_stdio(piped):
+    for _ in range(PAST_THE_CAP):
+        piped.stdin.write(BLOCK)
+    piped.stdin.write(b"\n" + padded(request("ping"), LIMIT) + b"\n")
+    assert "limits.requestMB" in json.loads(piped.stdout.readline())["error"]["message"]
+    assert json.loads(piped.stdout.readline())["result"] == {}
+
+
+def test_a_stdio_client_that_stops_reading_is_not_read_either(piped):
+    sent = 0
+    while select.select([], [piped.stdin], [], 2)[1]:
+        sent += 1
+        piped.stdin.write(padded(call("flood", sent, size=40_000), 2000) + b"\n")
+        assert sent * 40_000 < CAP
+    with open(piped.stdout.fileno(), "rb", closefd=False) as replies:
+        assert {json.loads(replies.readline())["id"] for _ in range(sent)} == set(
+            range(1, sent + 1)
+        )
