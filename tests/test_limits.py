@@ -15,6 +15,7 @@ import pytest
 
 from mcphub.config.settings import MEGABYTE, Limits
 from mcphub.linux import ENABLED
+from mcphub.protocol.jsonrpc import MOST_VALUES
 from tests.support import fixture_plugin, until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
@@ -123,14 +124,24 @@ def test_a_body_that_is_not_compressed_as_it_says(hub):
 
 @pytest.mark.parametrize("opening", [b"[", b'{"a":'])
 def test_nesting(hub, opening):
-    status, message = refusal(hub, opening * 900_000)
+    status, message = refusal(hub, opening * 400_000)
     assert (status, "nested more than 64" in message) == (400, True)
 
 
-@pytest.mark.parametrize("count", [1001, LIMIT // 3 - 1])
-def test_batch_size(hub, count):
-    status, message = refusal(hub, b"[" + b"{}," * (count - 1) + b"{}]")
+def test_batch_size(hub):
+    status, message = refusal(hub, [{}] * 1001)
     assert (status, "1000 messages" in message) == (400, True)
+
+
+@pytest.mark.parametrize("item", [b"{},", b'"ab",', b'{"":{"":[]}},'])
+def test_number_of_values(hub, item):
+    status, message = refusal(hub, b"[" + item * (LIMIT // len(item) - 1) + b"0]")
+    assert (status, "1,000,000 keys and values" in message) == (400, True)
+
+
+def test_the_most_values_fit_and_marks_in_text_are_not_values(hub):
+    for value in ([{"": {"": {}}}] * (MOST_VALUES // 6 - 10), '\\",{[' * 2 * MOST_VALUES):
+        assert hub.rpc("ping", {"padding": value})["result"] == {}
 
 
 def test_calls_in_flight(hub):
@@ -188,7 +199,7 @@ def test_sessions_do_not_keep_what_clients_declare_at_any_size(site):
     for name in ("experimental", "elicitation"):
         body = json.dumps(request("initialize", capabilities={name: large})).encode()
         for _ in range(PAST_THE_CAP // 8):
-            assert hub.http("POST", "/mcp", body)[0] in (200, 400)
+            assert hub.http("POST", "/mcp", body)[0] == 200
 
 
 def test_a_stream_that_is_not_read_is_cut_off(hub):

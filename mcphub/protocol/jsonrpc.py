@@ -15,6 +15,10 @@ UNSUPPORTED_VERSION = -32022
 
 DEEPEST = 64
 LARGEST_BATCH = 1000
+MOST_VALUES = 1_000_000
+"""Keys included. Parsed, `{},` takes 24 times its size, so bytes alone do not bound memory."""
+
+_UNMARKED = bytes(set(range(256)) - set(b'",:[{'))
 
 Id = str | int
 
@@ -35,7 +39,9 @@ class RpcError(Exception):
 
 
 def parse(data: bytes) -> Any:
-    """A peer's JSON, within the limit on nesting."""
+    """A peer's JSON, within the limits on values and nesting."""
+    if len(data) > MOST_VALUES and _has_too_many_values(data):
+        raise RpcError(INVALID_REQUEST, f"A message holds at most {MOST_VALUES:,} keys and values.")
     too_deep = f"The message is nested more than {DEEPEST} levels deep."
     try:
         value = decode(data)
@@ -48,6 +54,14 @@ def parse(data: bytes) -> Any:
     if data.count(b"{") + data.count(b"[") > DEEPEST and _is_too_deep(value):
         raise RpcError(INVALID_REQUEST, too_deep)
     return value
+
+
+def _has_too_many_values(data: bytes) -> bool:
+    """Counts, without parsing, the marks outside strings that come before a key or a value."""
+    if len(data.translate(None, _UNMARKED)) <= MOST_VALUES:
+        return False
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _UNMARKED)
+    return sum(map(len, marks.split(b'"', 2 * MOST_VALUES)[::2])) > MOST_VALUES
 
 
 def _is_too_deep(value: Any) -> bool:

@@ -20,6 +20,8 @@ from mcphub.transports.questions import Questions
 
 _MAY_ASK = frozenset({"tools/call", "prompts/get", "resources/read"})
 _INPUTS = frozenset(revisions.INPUTS.values())
+_FEATURES = ("form", "url", "context", "tools")
+"""Of elicitation and sampling."""
 
 
 class Session:
@@ -46,7 +48,13 @@ class Session:
         self._asked: dict[Id, asyncio.Future[Json]] = {}
 
     def initialize(self, revision: str, capabilities: Json) -> None:
-        self.revision, self.capabilities, self.initialized = revision, capabilities, True
+        self.revision, self.initialized = revision, True
+        # A session may be kept for a day, so it holds nothing whose size the client chose.
+        self.capabilities = {
+            name: {feature: {} for feature in _FEATURES if feature in declared}
+            for name in _INPUTS
+            if isinstance(declared := capabilities.get(name), dict)
+        }
         self.relays = bool(self.hub.servers.by_name)
         self._question_ids = itertools.count(1)
         self.hub.listeners.add(self._hear)

@@ -1,6 +1,7 @@
 """The plain WebSocket protocol: a manifest, then calls and their results, with no MCP."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -63,9 +64,7 @@ class PlainSocket:
                     self._unanswered += 1
                     self._unanswered_bytes += len(data)
                     self._start(self._answer(data))
-                    while self._is_full():
-                        self._answered.clear()
-                        await self._answered.wait()
+                    await self._wait_while(self._is_full)
         finally:
             self._hub.listeners.discard(self._hear)
             for task in self._tasks:
@@ -79,6 +78,15 @@ class PlainSocket:
             or self._unanswered_bytes > self._limits.request_bytes
         )
 
+    async def _wait_while(self, condition: Callable[[], bool]) -> None:
+        while condition():
+            self._answered.clear()
+            await self._answered.wait()
+
+    async def _close_once_answered(self) -> None:
+        await self._wait_while(lambda: self._unanswered > 0)
+        await self._socket.close(code=WSCloseCode.GOING_AWAY)
+
     def _start(self, work: Any) -> None:
         task = asyncio.create_task(work)
         self._tasks.add(task)
@@ -90,7 +98,7 @@ class PlainSocket:
         elif topic == "stopping":
             self._stopping = True
         elif topic == "closing":
-            self._start(self._socket.close(code=WSCloseCode.GOING_AWAY))
+            self._start(self._close_once_answered())
 
     async def _send_manifest(self) -> None:
         client = self._hub.clients.by_name.get(self._client)

@@ -71,6 +71,7 @@ def test_a_cancelled_request_gets_no_reply_and_a_change_of_tools_is_told(site):
             return json.loads(hub.stdout.readline())
 
         exchange({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {}})
+        exchange({"jsonrpc": "2.0", "id": 0, "method": "tools/list"})  # Or no list is outdated.
         assert exchange(call(1, "slow", seconds=60), call(2, "pid"))["id"] == 2
         cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
         reply = exchange(cancel, call(3, "history"))
