@@ -12,6 +12,9 @@ from referencing import Registry
 from mcphub.codec import Json, encode
 
 _MOST_PROBLEMS = 5
+_MOST_SHAPES = 64
+_ABOUT_TYPE = {"type", "title", "description", "default"}
+_ABOUT_NAMES = _ABOUT_TYPE | {"$schema", "properties", "required", "additionalProperties"}
 _TYPE_NAMES = {
     "array": "a list",
     "boolean": "true or false",
@@ -39,18 +42,40 @@ class Checker:
         rest = {**schema, "properties": properties | dict.fromkeys(self._parts, True)}
         self._rest = (whole.evolve(schema=rest) if self._parts else whole).iter_errors
         self._noun = noun
+        # Most rules look only at names and types, so their verdict holds for every value of
+        # the same shape. For each shape that passed: the properties that have other rules.
+        self._shapes: dict[tuple[object, ...], list[str]] = {}
+        self._only_names = schema.keys() <= _ABOUT_NAMES
+        self._only_types = {name for name in self._parts if properties[name].keys() <= _ABOUT_TYPE}
 
     def problems(self, value: Json) -> str:
         """What is wrong with the object `value`, or "" if nothing is."""
-        found = list(islice(self._rest(value), _MOST_PROBLEMS))
-        for name, item in value.items():
+        shape = (*value, *map(type, value.values()))
+        known = self._shapes.get(shape)
+        found = list(islice(self._rest(value), _MOST_PROBLEMS)) if known is None else []
+        for name in value if known is None else known:
             if name in self._parts:
-                for error in self._parts[name](item):
+                for error in self._parts[name](value[name]):
                     error.path.appendleft(name)
                     found.append(error)
                     if len(found) >= _MOST_PROBLEMS:
                         break
-        return " ".join(dict.fromkeys(map(self._explain, found[:_MOST_PROBLEMS]))) if found else ""
+        if found:
+            return " ".join(dict.fromkeys(map(self._explain, found[:_MOST_PROBLEMS])))
+        if known is None:
+            self._remember(shape, value)
+        return ""
+
+    def _remember(self, shape: tuple[object, ...], value: Json) -> None:
+        if self._only_names and value.keys() <= self._parts.keys():
+            if len(self._shapes) >= _MOST_SHAPES:
+                self._shapes.clear()
+            self._shapes[shape] = [
+                name
+                for name, item in value.items()
+                # 2.0 is an integer and 2.5 is not, so a whole float settles nothing.
+                if name not in self._only_types or (type(item) is float and item.is_integer())
+            ]
 
     def _explain(self, outer: ValidationError) -> str:
         error = best_match([outer])
