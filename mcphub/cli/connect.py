@@ -7,6 +7,7 @@ import click
 from mcphub.cli.options import Options, hub_options
 from mcphub.manage import connect as entries
 from mcphub.manage.apps import APPS, app_name
+from mcphub.sources import discovery
 
 
 @click.command(epilog=f"CLIENT is one of: {', '.join(APPS)}.")
@@ -36,6 +37,8 @@ def connect(
     """
     app, passed_on = app_name(app), _passed_on(options)
     config = options.config()
+    # A wrong name would otherwise show only in the client's log, as a hub that does not start.
+    discovery.select(each for each in options.only if each not in config.settings.mcp_servers)
     client = entries.client_for(config, app, client)
     if not (http or url):
         entry = entries.stdio_entry(config, app, client, passed_on)

@@ -12,9 +12,8 @@ import click
 from mcphub.cli.options import Options, config_option
 from mcphub.codec import Json, pretty
 from mcphub.errors import HubError
-from mcphub.manage import importing
+from mcphub.manage import importing, typed
 from mcphub.manage import servers as manage
-from mcphub.manage.credentials import key_name
 from mcphub.manage.offers import Key, Offer
 from mcphub.sources.servers.pins import Pins
 from mcphub.terminal import printable
@@ -82,7 +81,15 @@ def search(words: tuple[str, ...], offline: bool, as_json: bool) -> None:
         _warn(f"{problem} Only the built-in catalogue was searched.")
 
 
-@servers.command()
+class _Add(click.Command):
+    """Notes whether `--` was given. Without it, the -y of `npx -y` would be taken for ours."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.params["separated"] = "--" in args
+        return super().parse_args(ctx, args)
+
+
+@servers.command(cls=_Add)
 @click.argument("name")
 @click.argument("command", nargs=-1, metavar="[URL | -- COMMAND...]")
 @click.option("--as", "alias", metavar="NAME", help="Its name here, if it is a found server.")
@@ -96,6 +103,7 @@ def search(words: tuple[str, ...], offline: bool, as_json: bool) -> None:
 def add(
     name: str,
     command: tuple[str, ...],
+    separated: bool,
     alias: str | None,
     env: tuple[str, ...],
     header: tuple[str, ...],
@@ -114,12 +122,19 @@ def add(
       mcphub servers add docs https://example.com/mcp --header Authorization
       mcphub servers add notes --env NOTES_KEY -- npx -y some-server
     """
+    if typed.is_url([name]) or (command and not separated and not typed.is_url(command)):
+        raise click.UsageError(
+            "Give a name, and then a URL with its https:// or http://, or -- and a command."
+        )
     config = _config(config_file)
-    offer = Offer(name, "", _own(command)) if command else asyncio.run(manage.find_offer(name))
+    if command:
+        offer = Offer(name, "", typed.entry_of(command))
+    else:
+        offer = asyncio.run(manage.find_offer(name))
     name = alias or (name if command else manage.short_name(offer))
     offer.entry |= {"trust": True} if trust else {}
     offer.entry |= {} if prefix is None else {"prefix": prefix}
-    values = _apply(offer, "env", env, "=") | _apply(offer, "headers", header, ":")
+    values = typed.put_pairs(offer, "env", env) | typed.put_pairs(offer, "headers", header)
     manage.check(config, name, offer.entry, replace=replace)
     if offer.origin == "registry":
         _block(offer.name, "anyone can publish in the registry", manage.target(offer.entry))
@@ -132,35 +147,6 @@ def add(
     _say(f"Added {name}: {manage.target(manage.known(config, name))}")
     _warn_of_missing_keys(config, name)
     click.echo("See whether it starts with: mcphub servers list")
-
-
-def _own(words: tuple[str, ...]) -> Json:
-    """The entry for a URL or a command, which keeps working from any other folder."""
-    if len(words) == 1 and "://" in words[0]:
-        return {"url": words[0]}
-    command, *args = words
-    entry: Json = {"command": os.path.abspath(command) if "/" in command else command}
-    entry |= {"args": args} if args else {}
-    if "-m" in args or any(os.path.exists(word) and not os.path.isabs(word) for word in args):
-        entry["cwd"] = os.getcwd()
-    return entry
-
-
-def _apply(offer: Offer, section: str, pairs: tuple[str, ...], separator: str) -> dict[str, str]:
-    """Put variables or headers in the offer. Returns the values that are for its own keys."""
-    values = {}
-    for pair in pairs:
-        name, given, value = map(str.strip, pair.partition(separator))
-        if section == "env" and name in [key.name for key in offer.keys]:
-            values[name] = value
-            continue
-        if ("url" in offer.entry) != (section == "headers"):
-            raise click.UsageError("--env is for a command, and --header for a URL.")
-        if not given:
-            offer.keys.append(key := Key(key_name(name), f"The whole value of {name}"))
-            value = f"${{{key.name}}}"
-        offer.entry.setdefault(section, {})[name] = value
-    return values
 
 
 def _ask(key: Key) -> str:

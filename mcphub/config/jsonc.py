@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -31,7 +32,15 @@ def loads(text: str) -> Any:
     plain = _plain(text)
     if not plain.strip():
         return {}
-    return json.loads(plain, object_pairs_hook=_unique, parse_constant=_refuse)
+    try:
+        return json.loads(plain, object_pairs_hook=_unique, parse_constant=_refuse)
+    except json.JSONDecodeError as error:
+        found = plain[error.pos : error.pos + 1]
+        if found.isascii():
+            raise
+        # Text from a web page has curly quotes and no-break spaces, which look right.
+        name = unicodedata.name(found, "character").lower()
+        raise ValueError(f"{error}, at a {name} (U+{ord(found):04X})") from None
 
 
 def assign(text: str, keys: Sequence[str], value: Any) -> str:

@@ -22,7 +22,7 @@ class AppFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.toml = path.suffix == ".toml"
+        self.toml = path.suffix.lower() == ".toml"
         try:
             data = path.read_bytes() if path.exists() else b""
             self._encoding = json.detect_encoding(data)

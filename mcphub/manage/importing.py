@@ -6,18 +6,21 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
+
+import msgspec
 
 from mcphub.codec import Json, encode
 from mcphub.config.store import Config
 from mcphub.errors import HubError
-from mcphub.manage import servers
+from mcphub.manage import servers, typed
 from mcphub.manage.appfile import AppFile
 from mcphub.manage.apps import APPS, app_name
 from mcphub.manage.connect import ENTRY_NAME, launches_hub
 from mcphub.manage.credentials import key_name, without_secrets
 
+_T = TypeVar("_T", bool, float)
 _SECTIONS = ("mcpServers", "servers", "mcp_servers")
 _SAME_MEANING = ("command", "args", "env", "cwd", "description")
 _OAUTH = ("clientId", "clientSecret", "scopes", "redirectUri")
@@ -95,6 +98,9 @@ def _entries(content: Json, path: Path) -> Iterator[tuple[str, Any, Path | None]
 def _is_this_hub(config: Config, name: str, given: Any) -> bool:
     if name == ENTRY_NAME or (isinstance(given, dict) and launches_hub(given)):
         return True
+    # Behind a proxy or on another port, only its token tells.
+    if set(re.findall(r"Bearer ([^\s\"']+)", str(given))) & set(config.secrets.tokens.values()):
+        return True
     here = (*_THIS_MACHINE, config.settings.host, *config.settings.allowed_hosts)
     for url in re.findall(r"https?://[^\s\"'\\]+", str(given)):
         with suppress(ValueError):
@@ -112,7 +118,9 @@ def _translated(given: Any, folder: Path | None, path: Path) -> tuple[Json, list
     try:
         entry = _connection(rest)
     except (TypeError, ValueError, AttributeError):
-        raise HubError("Its args must be a list, and its env and headers objects.") from None
+        raise HubError(
+            "Its command or url must be text, its args a list, and its env and headers objects."
+        ) from None
     entry = servers.with_texts(entry, lambda text: _placeholders(text, folder, path))
     if "command" in entry:
         if folder and not (cwd := str(entry.get("cwd", "."))).startswith(("~", "$")):
@@ -120,9 +128,9 @@ def _translated(given: Any, folder: Path | None, path: Path) -> tuple[Json, list
         if env_file := rest.pop("envFile", None):
             file = (folder or path.parent) / _placeholders(str(env_file), folder, path)
             entry["env"] = _variables_in(file) | entry.get("env", {})
-    if rest.pop("disabled", False) is True or rest.pop("enabled", True) is False:
+    if _take(rest, "disabled", False) | (not _take(rest, "enabled", True)):
         entry["disabled"] = True
-    if seconds := rest.pop("tool_timeout_sec", None):
+    if seconds := _take(rest, "tool_timeout_sec", 0.0):
         entry["callSeconds"] = seconds
     return entry, [f"Not carried over: {', '.join(rest)}."] if rest else []
 
@@ -132,14 +140,14 @@ def _connection(rest: Json) -> Json:
     entry = {key: rest.pop(key) for key in _SAME_MEANING if key in rest}
     if isinstance(entry.get("args"), str):
         entry["args"] = shlex.split(entry["args"])
-    command = entry.get("command", "")
-    if " " in command and "args" not in entry and not os.path.exists(command):
-        entry["command"], *entry["args"] = shlex.split(command)
-    if "args" in entry:
-        entry["args"] = list(map(_text, entry["args"]))
+    if command := entry.get("command"):
+        words = [command.strip()] if "args" in entry else typed.words_of(command)
+        entry["command"] = words[0]
+        if args := [*words[1:], *map(_text, entry.get("args", ()))]:
+            entry["args"] = args
     for key in ("serverUrl", "url", "httpUrl"):
         if key in rest:
-            entry["url"] = rest.pop(key)
+            entry["url"] = rest.pop(key).strip()
     if "sse" in (rest.pop("type", None), rest.pop("transport", None)):
         entry["type"] = "sse"
     env = {name: f"${{{name}:-}}" for name in rest.pop("env_vars", ())} | entry.pop("env", {})
@@ -153,6 +161,14 @@ def _connection(rest: Json) -> Json:
     if oauth := {key: value for key, value in rest.pop("oauth", {}).items() if key in _OAUTH}:
         entry["oauth"] = oauth
     return entry
+
+
+def _take(rest: Json, key: str, default: _T) -> _T:
+    """A switch or a number, which people also write in quotes."""
+    try:
+        return msgspec.convert(rest.pop(key, default), type(default), strict=False)
+    except msgspec.ValidationError as error:
+        raise HubError(f"Its {key} is wrong: {error}.") from None
 
 
 def _text(value: Any) -> str:

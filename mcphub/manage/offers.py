@@ -34,13 +34,13 @@ class Offer(msgspec.Struct):
         if self.smithery:
             self.docs = f"https://smithery.ai/server/{self.smithery}"
 
+    def matches(self, query: str) -> bool:
+        """Whether its name and description have every word of `query`."""
+        text = f"{self.name} {self.description}".casefold()
+        return all(word in text for word in query.casefold().split())
+
 
 def catalogue(query: str = "") -> list[Offer]:
-    """The built-in offers whose name or description has every word of `query`."""
+    """The built-in offers that match `query`."""
     data = Path(__file__).with_name("catalogue.json").read_bytes()
-    words = query.casefold().split()
-    return [
-        offer
-        for offer in msgspec.json.decode(data, type=list[Offer])
-        if all(word in f"{offer.name} {offer.description}".casefold() for word in words)
-    ]
+    return [offer for offer in msgspec.json.decode(data, type=list[Offer]) if offer.matches(query)]

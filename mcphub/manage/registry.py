@@ -4,6 +4,7 @@ Anyone can publish there, so a listing may not refer to any variable of this mac
 is shown its entry before it is added.
 """
 
+import asyncio
 import os
 import re
 from contextlib import suppress
@@ -21,6 +22,7 @@ URL_VARIABLE = "MCPHUB_REGISTRY_URL"
 _OFFICIAL = "https://registry.modelcontextprotocol.io"
 _STATUS = "io.modelcontextprotocol.registry/official"
 _SECONDS = 8
+_MOST_REQUESTS = 3
 _MOST_BYTES = 8 * 1024 * 1024
 _RUNNERS = {"npm": ["npx", "-y"], "pypi": ["uvx"], "oci": ["docker", "run", "-i", "--rm"]}
 
@@ -68,16 +70,19 @@ class _Listing(msgspec.Struct, rename="camel"):
 async def search(query: str) -> list[Offer]:
     """The listings that the hub can run. Raises `HubError` if the registry does not answer."""
     words = query.casefold().split()
-    # The registry matches one piece of a name, so the other words are looked for here.
-    params = {"search": max(words, key=len), "version": "latest", "limit": "100"}
+    # The registry matches one piece of a name, and any of the words may be the one in the name.
+    asked = sorted(dict.fromkeys(words), key=len, reverse=True)[:_MOST_REQUESTS]
+    pages = await asyncio.gather(*map(_named, asked))
+    offers = filter(None, (_offer(item) for page in pages for item in page))
+    return list({offer.name: offer for offer in offers if offer.matches(query)}.values())
+
+
+async def _named(word: str) -> list[Any]:
+    params = {"search": word, "version": "latest", "limit": "100"}
     listed = (await _get("servers", params) or {}).get("servers")
     if not isinstance(listed, list):
         raise HubError("The registry's answer has no list of servers.")
-    return [
-        offer
-        for offer in filter(None, map(_offer, listed))
-        if all(word in f"{offer.name} {offer.description}".casefold() for word in words)
-    ]
+    return listed
 
 
 async def look_up(name: str) -> Offer:

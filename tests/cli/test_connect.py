@@ -182,6 +182,7 @@ def test_connecting_again_keeps_what_was_added_to_the_entry(site, connect):
     ("app", "content", "message"),
     [
         ("cursor", '{"mcpServers": {"a": }', "line 1 column 22"),
+        ("cursor", '{\u00a0"a": 1}', "column 2 .* no-break space"),
         ("cursor", "[]", "one JSON object"),
         ("cursor", '{"mcpServers": ["a"]}', "must be an object"),
         ("cursor", '{"mcpServers": {"mcphub": {"command": "other"}}}', "--name"),
@@ -212,6 +213,7 @@ def test_what_would_not_work_or_would_leak_is_refused(site, connect):
     assert "mcphub serve" in connect("cursor", "--http", "--root", site.root, status=2)
     for words, message in [
         (["claude-desktop", "--http"], "only a local entry"),
+        (["cursor", "--only", "ums-clac"], "no plugin 'ums-clac'"),
         (["emacs"], "claude-desktop, claude-code"),
         (["cursor", "--client", "nobody"], "mcphub token nobody"),
     ]:

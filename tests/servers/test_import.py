@@ -103,6 +103,20 @@ def test_codex(site):
     assert notes["near"] == "Not carried over: disabled_tools."
 
 
+def test_values_in_quotes_and_stray_spaces(site):
+    text = """
+        mcp_servers.a = { command = " x ", args = [1], tool_timeout_sec = "90", enabled = "false" }
+        mcp_servers.b = { url = " https://x ", disabled = "True", enabled = true }
+        mcp_servers.c = { command = "x", disabled = "perhaps" }
+    """
+    entries, notes = imported(site, put(site.user / "CONFIG.TOML", text))
+    assert entries == {
+        "a": {"command": "x", "args": ["1"], "disabled": True, "callSeconds": 90},
+        "b": {"url": "https://x", "disabled": True},
+    }
+    assert notes["b"] == "" and "Its disabled is wrong" in notes["c"]
+
+
 def test_geminis_trust_is_not_the_hubs(site):
     entry = {"httpUrl": "https://x/mcp", "headers": {"Authorization": "Bearer $T"}, "trust": True}
     entries, _ = imported(site, put(site.user / ".gemini/s.json", {"mcpServers": {"g": entry}}))
@@ -124,7 +138,9 @@ def test_claude_codes_projects_and_broken_entries(site):
 
 
 def test_the_hub_is_known_under_any_name(site):
+    token = Config(site.home).secrets.tokens["default"]
     servers = {
+        "proxied": {"url": "https://x/mcp", "headers": {"Authorization": f"Bearer {token}"}},
         "a": {"command": "/opt/my env/bin/mcphub", "args": ["stdio", "--root", "/x"]},
         "b": {"command": "python", "args": ["-m", "mcphub", "stdio"]},
         "c": {"command": "sh", "args": ["-c", "cd /x && uv run mcphub stdio"]},

@@ -1,10 +1,13 @@
 """`mcphub servers`: list, search, add, key, remove and accept."""
 
 import json
+import shlex
 
 import pexpect
 import pytest
+from click.testing import CliRunner
 
+from mcphub.cli.servers import servers as command
 from mcphub.config.store import Config
 from mcphub.errors import HubError
 from mcphub.manage import registry, servers
@@ -110,6 +113,11 @@ def test_search_shows_the_catalogue_then_what_the_hub_can_run(site):
     assert "javascript" not in shown
 
 
+async def test_any_word_of_a_search_may_be_the_one_in_the_name():
+    for query in ("forecasts weather", "weather example"):
+        assert [offer.name for offer in await registry.search(query)] == ["io.example/weather-mcp"]
+
+
 def test_search_works_without_the_registry(site, stand_in):
     stand_in.status = 503
     done = site.run("servers", "search", "brave")
@@ -194,6 +202,52 @@ def test_a_server_is_added_used_given_a_new_key_and_removed(site):
     site.run("servers", "remove", "mine")
     until(lambda: "mine_facts" not in hub.tools())
     assert (entries(site), Config(site.home).secrets.keys) == ({}, {})
+
+
+@pytest.fixture
+def add(site, monkeypatch):
+    """Runs `servers add` in this process."""
+    monkeypatch.setenv("HOME", str(site.user))
+    monkeypatch.setenv("MCPHUB_HOME", str(site.home))
+    monkeypatch.chdir(site.root)
+    return lambda line: CliRunner().invoke(command, ["add", *shlex.split(line)])
+
+
+@pytest.mark.parametrize(
+    ("line", "entry"),
+    [
+        ("a -- npx -y x", {"command": "npx", "args": ["-y", "x"]}),
+        ("a -- 'npx -y @x/y'", {"command": "npx", "args": ["-y", "@x/y"]}),
+        ("a -- '~/bin/x'", {"command": "USER/bin/x"}),
+        ("a -e 'MODE: fast' -- x", {"command": "x", "env": {"MODE": "fast"}}),
+        ("a https://x -H 'X-Key=a:b='", {"url": "https://x", "headers": {"X-Key": "${X_KEY}"}}),
+        (
+            "github --as a -H 'Authorization: Bearer b'",
+            catalogue("github")[0].entry | {"headers": {"Authorization": "${AUTHORIZATION}"}},
+        ),
+    ],
+)
+def test_a_server_can_be_typed_in_several_ways(site, add, line, entry):
+    assert add(line).exit_code == 0
+    assert json.dumps(entries(site)).replace(str(site.user), "USER") == json.dumps({"a": entry})
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "a npx -y x",
+        "a docker run -e TOKEN image",
+        "Brave Search",
+        "a localhost:5002",
+        "https://x/mcp",
+        "a https://x -H 'Bearer hush'",
+    ],
+)
+def test_what_would_be_misread_is_refused(site, add, line):
+    done = add(line)
+    said = done.output + str(done.exception)
+    assert "or -- and a command" in said or "NAME=VALUE" in said
+    assert "hush" not in said and entries(site) == {}
 
 
 def test_list_says_why_a_server_is_not_there(site):
