@@ -33,6 +33,15 @@ class Lines(asyncio.Protocol):
         self._unsent: list[bytes] = []
         self._soon = asyncio.get_running_loop().call_soon
 
+    async def connect_pipe(self, descriptor: int, *, writing: bool = False) -> None:
+        """Read or write a pipe. From now on the descriptor is the transport's to close."""
+        loop = asyncio.get_running_loop()
+        # uvloop closes the descriptor and then the file. By then the number may be that of a
+        # file which another thread has just opened, so the file must not own it.
+        owns = isinstance(loop, asyncio.BaseEventLoop)
+        pipe = open(descriptor, "wb" if writing else "rb", 0, closefd=owns)  # noqa: SIM115
+        await (loop.connect_write_pipe if writing else loop.connect_read_pipe)(lambda: self, pipe)
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
 

@@ -66,8 +66,7 @@ class Worker:
         await self._loop.create_unix_connection(lambda: self._lines, sock=self.child.channel)
         self._lines.send(encode(msgspec.structs.replace(self.setup, temp=self.child.temp)))
         self._lines.flush()
-        output = open(self.child.output, "rb", buffering=0)  # noqa: SIM115
-        await self._loop.connect_read_pipe(lambda: self._output, output)
+        await self._output.connect_pipe(self.child.output)
 
     def call(
         self, tool: ToolSpec, arguments: Json, caller: Caller, dry_run: bool

@@ -57,8 +57,8 @@ async def serve(session: Session, questions: Questions, stopping: asyncio.Event)
     writer.on_pressure, session.push = pressure, send
     (output, copying), (source, _) = _as_pipe(1), _as_pipe(0)
     os.dup2(2, 1)  # From here on, a stray print cannot corrupt the protocol.
-    await loop.connect_write_pipe(lambda: writer, open(output, "wb", 0))  # noqa: SIM115
-    await loop.connect_read_pipe(lambda: reader, open(source, "rb", 0))  # noqa: SIM115
+    await writer.connect_pipe(output, writing=True)
+    await reader.connect_pipe(source)
     releasing = loop.create_task(release_when_idle(hub))
     try:
         await stopping.wait()
