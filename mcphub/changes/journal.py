@@ -105,7 +105,9 @@ class Journal:
             with locked(self.folder / "setup.lock"):
                 if not path.exists():  # Closing the file would drop this process's locks on it.
                     path.touch(0o600)
-                self._db = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
+                self._db = sqlite3.connect(
+                    path, timeout=30, isolation_level=None, check_same_thread=False
+                )
                 found = self._db.execute("PRAGMA user_version").fetchone()[0]
                 if found == 0:
                     self._db.executescript(

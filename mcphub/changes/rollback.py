@@ -135,21 +135,24 @@ def _raise_if_passing(error: Exception) -> None:
 
 def _last_done(disk: Disk, runs: list[list[Step]]) -> int:
     """Steps happen in order, so one that shows on the disk vouches for all before it."""
+    staged_in: set[str] = set()
     for step in (step for run in reversed(runs) for step in run):
         try:
-            if _shows(disk, step):
+            # A folder in which a later step was staged was there by then, and has lost its time.
+            if _shows(disk, step, timed=step.path not in staged_in):
                 return step.number
         except (OSError, Conflict) as error:
             _raise_if_passing(error)
+        staged_in.add(step.staging)
     return 0
 
 
-def _shows(disk: Disk, step: Step) -> bool:
+def _shows(disk: Disk, step: Step, *, timed: bool) -> bool:
     """Whether the disk is as this step, and hardly anything else, would have left it."""
     status = disk.status(step.root, step.path)
     if step.source:
         return is_unchanged(status, step.after) and not disk.status(step.source_root, step.source)
-    if status and not _has_time_of(status, step.after):
+    if status and timed and not _has_time_of(status, step.after):
         return False
     return disk.holds(step.root, step.path, status, step.after)
 

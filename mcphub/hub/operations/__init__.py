@@ -39,7 +39,7 @@ _RUN = own_spec(
         "metadata": {"type": "object"},
         "dry_run": DRY_RUN,
     },
-    {},
+    {"destructiveHint": True},
     "operations",
 )
 
