@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from mcphub.config.store import Config
     from mcphub.server import Server
 
+_wait = click.option(
+    "--wait", default=15.0, metavar="SECONDS", help="How long a server may take to start."
+)
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _replace = click.option("--replace", is_flag=True, help="Replace a server of the same name.")
 
@@ -33,18 +37,19 @@ def servers() -> None:
 
 @servers.command("list")
 @_json
+@_wait
 @config_option
-def list_(as_json: bool, config_file: str | None) -> None:
+def list_(as_json: bool, wait: float, config_file: str | None) -> None:
     """Start each server once, and show its state."""
     config = _config(config_file)
-    states = _start_once(config_file, tuple(config.settings.mcp_servers))
+    states = _start_once(config_file, tuple(config.settings.mcp_servers), wait)
     if as_json:
         click.echo(pretty(states).encode())
         return
     for state in states:
         name, ready = state["name"], state["state"] == "ready"
         remark = "disabled" if state["disabled"] else state["state"]
-        details = [state["target"], state["problem"] and f"It {state['problem']}"]
+        details = [state["target"], "" if ready else _why_not(state)]
         details += [] if ready else [f"> {line}" for line in state["output"][-5:]]
         if held := ", ".join(each["tool"] for each in state["held"]):
             details.append(f"Changed, and held: {held}. Review with: mcphub servers accept {name}")
@@ -53,12 +58,20 @@ def list_(as_json: bool, config_file: str | None) -> None:
         click.echo("No servers yet. Try 'mcphub servers search' or 'mcphub servers import'.")
 
 
-def _start_once(config_file: str | None, names: tuple[str, ...]) -> list[Json]:
+def _start_once(config_file: str | None, names: tuple[str, ...], wait: float) -> list[Json]:
     async def work(server: Server) -> list[Json]:
-        await server.hub.ready(everything=True)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait):
+                await asyncio.gather(*(source.settled() for source in server.hub.sources))
         return [manage.describe(server.config, name, server.hub.sources) for name in names]
 
     return Options({}, names, config_file).run(work) if names else []
+
+
+def _why_not(state: Json) -> str:
+    if state["state"] == "starting":
+        return "It has not answered yet. A first start may download it: try --wait 120"
+    return f"It {state['problem']}" if state["problem"] else ""
 
 
 @servers.command()
@@ -196,14 +209,19 @@ def login(name: str, config_file: str | None) -> None:
 @click.argument("name")
 @click.argument("tools", nargs=-1, metavar="[TOOL]...")
 @click.option("--yes", "-y", is_flag=True, help="Accept what is shown without asking.")
+@_wait
 @config_option
-def accept(name: str, tools: tuple[str, ...], yes: bool, config_file: str | None) -> None:
+def accept(
+    name: str, tools: tuple[str, ...], yes: bool, wait: float, config_file: str | None
+) -> None:
     """Show how a server's tools have changed, and serve them again."""
     from mcphub.cli.person import coloured
 
     manage.known(config := _config(config_file), name)
-    (state,) = _start_once(config_file, (name,))
+    (state,) = _start_once(config_file, (name,), wait)
     held = {each["tool"]: each for each in state["held"]}
+    if not held and state["state"] != "ready":
+        raise HubError(f"{name} is not running, so its tools are unknown. {_why_not(state)}")
     if unknown := [tool for tool in tools if tool not in held]:
         raise HubError(
             f"{name} has no held tool '{unknown[0]}'. Held: {', '.join(held) or 'none'}."

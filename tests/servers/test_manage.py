@@ -265,6 +265,12 @@ def test_list_says_why_a_server_is_not_there(site):
     assert off == "off (disabled)\n  true '--token=${TOKEN}'"
 
 
+def test_a_server_that_is_still_starting_is_not_taken_for_unchanged(site):
+    site.configure(mcpServers={"slow": {"command": "sleep", "args": ["100"]}})
+    assert "try --wait 120" in site.run("servers", "list", "--wait=0.1").stdout
+    assert "slow is not running" in site.run("servers", "accept", "slow", "--wait=0.1").stderr
+
+
 def test_a_changed_tool_is_served_once_its_difference_is_accepted(site):
     file = site.folder / "tools.json"
     site.configure(mcpServers={"mine": stdio_entry(file, definition("facts", "Old words"))})
