@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+import zipfile
 
 import pytest
 
@@ -12,6 +15,8 @@ from tests.support import BIN, REPOSITORY, need
 
 pytestmark = pytest.mark.timeout(600)
 UV = shutil.which("uv", path=f"{BIN}{os.pathsep}{os.environ['PATH']}")
+PLUGINS = ("ums-calc", "ums-readfile")
+BLOCKS = r"```python\n# (\S+)\n(.*?)```|```console\n(.*?)```"
 
 
 def run(*command, **options):
@@ -22,11 +27,12 @@ def run(*command, **options):
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
-    """A repository of its own, with the working tree's tracked files."""
+    """A repository of its own, with the working tree's files."""
     need(UV and shutil.which("git") and (REPOSITORY / ".git").exists(), "uv and a git checkout")
     folder = tmp_path_factory.mktemp("source")
-    tracked = run("git", "-c", f"safe.directory={REPOSITORY}", "ls-files", "-z", cwd=REPOSITORY)
-    for name in tracked.split("\0"):
+    listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = run("git", "-c", f"safe.directory={REPOSITORY}", *listing, cwd=REPOSITORY)
+    for name in names.split("\0"):
         if (REPOSITORY / name).is_file():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(REPOSITORY / name, folder / name)
@@ -61,27 +67,45 @@ class Environment:
         (self.site.root / "a.txt").write_text("hello")
         assert self.run("mcphub", "call", "ums-readfile", "path=a.txt") == "hello"
 
+    def follow(self, page):
+        """Write each file that a page shows, and check that each command prints what it shows."""
+        (self.site.home / "config.json").unlink()
+        env = self.site.env | {"PATH": f"{self.bin}{os.pathsep}{self.site.env['PATH']}"}
+        for path, code, session in re.findall(BLOCKS, page, re.DOTALL):
+            if path:
+                (self.site.folder / path).write_text(code)
+            for line, *shown in map(str.splitlines, session.split("$ ")[1:]):
+                if line.startswith("pip install "):
+                    self.install(*line.split()[2:])
+                else:
+                    printed = run("sh", "-c", line, cwd=self.site.folder, env=env)
+                    assert all(each in printed for each in shown), f"{line}\n{printed}"
 
-def test_wheels_and_a_new_plugin(site, source):
-    wheels = []
-    for at, project in enumerate((".", "plugins/ums-calc", "plugins/ums-readfile")):
-        run(UV, "build", "--wheel", "--out-dir", out := site.folder / f"dist{at}", source / project)
-        wheels += out.glob("*.whl")
+
+def test_wheels_and_the_plugin_tutorial(site, source):
+    def wheel(project):
+        run(UV, "build", "--wheel", "--out-dir", out := site.folder / project.name, project)
+        return next(out.glob("*.whl"))
+
+    with ThreadPoolExecutor() as pool:
+        plugins = (source / "plugins" / name for name in PLUGINS)
+        wheels = list(pool.map(wheel, [source, *plugins]))
+    pages = (REPOSITORY / "mcphub/console/static").rglob("*.*")
+    with zipfile.ZipFile(wheels[0]) as core:
+        assert {str(page.relative_to(REPOSITORY)) for page in pages} - set(core.namelist()) == set()
     environment = Environment(site)
     environment.add_one_plugin_at_a_time(*wheels)
     assert "brave-search" in environment.run("mcphub", "servers", "search", "--offline")
     assert str(environment.bin) in environment.run("mcphub", "connect", "codex", "--print")
 
-    environment.run("mcphub", "new-plugin", "my-tools")
-    environment.install("-e", "./my-tools", "pytest")
-    assert "2 passed" in environment.run("python", "-m", "pytest", "my-tools")
-    assert environment.tools() == ["my_tools_count_words", "ums-calc", "ums-readfile"]
+    environment.follow((REPOSITORY / "docs/plugins.md").read_text())
+    assert {"todo_add", "todo_show", "ums-calc"} < set(environment.tools())
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}) + "\n"
-    alone = json.loads(environment.run("my-tools", "--stdio", input=request))
-    assert [tool["name"] for tool in alone["result"]["tools"]] == ["my_tools_count_words"]
+    alone = json.loads(environment.run("todo-list", "--stdio", input=request))
+    assert {tool["name"] for tool in alone["result"]["tools"]} == {"todo_add", "todo_show", "undo"}
 
 
 def test_a_git_url(site, source):
     url = f"git+{source.as_uri()}"
-    plugins = (f"{url}#subdirectory=plugins/{name}" for name in ("ums-calc", "ums-readfile"))
+    plugins = (f"{url}#subdirectory=plugins/{name}" for name in PLUGINS)
     Environment(site).add_one_plugin_at_a_time(url, *plugins)

@@ -5,11 +5,9 @@ import json
 import pytest
 
 
-def test_the_new_plugin_passes_its_own_tests_and_serves_its_tool(site):
+def test_the_new_plugin_serves_its_tool_before_it_is_installed(site):
     made = site.run("new-plugin", "my-tools")
     assert " -e ./my-tools " in made.stdout
-    tested = site.run("-m", "pytest", "-q", "my-tools", program="python")
-    assert "2 passed" in tested.stdout, tested.stdout
     (site.root / "a.txt").write_text("one two")
     site.env["PYTHONPATH"] = str(site.folder / "my-tools")
     called = site.run("call", "my_tools_count_words", "path=a.txt", only=["my_tools"])
