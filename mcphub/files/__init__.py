@@ -4,10 +4,11 @@ from mcphub.files.changeset import ChangeSet
 from mcphub.files.dates import Period, parse_date
 from mcphub.files.diff import unified_diff
 from mcphub.files.globs import Glob, as_typed, expand, is_glob
+from mcphub.files.lines import LineBatch, LineTooLong, utf8_lines
 from mcphub.files.reading import Entry, Files
 from mcphub.files.ripgrep import run_ripgrep
 from mcphub.files.search import Pattern
-from mcphub.files.text import Encoding, Text, binary_type, detect_encoding
+from mcphub.files.text import Encoding, Text, as_utf8, binary_type, detect_encoding
 from mcphub.files.tree import Tree, in_order
 
 __all__ = [
@@ -16,11 +17,14 @@ __all__ = [
     "Entry",
     "Files",
     "Glob",
+    "LineBatch",
+    "LineTooLong",
     "Pattern",
     "Period",
     "Text",
     "Tree",
     "as_typed",
+    "as_utf8",
     "binary_type",
     "detect_encoding",
     "expand",
@@ -29,4 +33,5 @@ __all__ = [
     "parse_date",
     "run_ripgrep",
     "unified_diff",
+    "utf8_lines",
 ]

@@ -84,7 +84,9 @@ class ChangeSet:
         self._files.require(Permission.WRITE, "Writing a file")
         with self._sandbox.locate(path) as found:
             if path.endswith("/") or (found.status and not stat.S_ISREG(found.status.st_mode)):
-                raise ToolError(f"{path} is a folder or special file. Give the path of a file.")
+                raise ToolError(
+                    f"{path or '.'} is a folder or special file. Give the path of a file."
+                )
             self._check(found)
         if self._spool is None:
             self._spool = open(f"{self._temp}/{os.urandom(8).hex()}", "xb")  # noqa: SIM115
@@ -151,6 +153,8 @@ class ChangeSet:
             if found.status is None:
                 raise self._sandbox.not_found(found, path)
             self._check(found)
+            if path.rstrip("/").rpartition("/")[2] in (".", ".."):  # link/. is the link's target.
+                raise ToolError(f"{path} ends in a dot. Give the folder or link by its own name.")
             return found
 
     def _check(self, found: Location) -> None:

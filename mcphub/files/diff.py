@@ -8,6 +8,7 @@ from mcphub.codec import encode
 
 _CONTEXT = 3
 _BLOCK = 4096
+_MOST_LINES = 200_000
 _CUT = "[The rest of this diff is left out.]\n"
 _Span = tuple[int, int, int, int]
 """Lines i to j of the old text become lines k to m of the new."""
@@ -16,7 +17,8 @@ _Span = tuple[int, int, int, int]
 def unified_diff(old: str | None, new: str | None, path: str, limit: int | None = None) -> str:
     """The diff of one file, where None means no file.
 
-    One that is longer than `limit` characters is cut to fit, and its last line says so.
+    One that is longer than `limit` characters is cut to fit, and its last line says so. With a
+    limit, changes that span over 200,000 lines are not compared, which would take much memory.
     """
     if old == new:
         return ""
@@ -25,7 +27,10 @@ def unified_diff(old: str | None, new: str | None, path: str, limit: int | None 
         f"--- {'/dev/null' if old is None else name}\n+++ {'/dev/null' if new is None else name}\n"
     ]
     size = len(parts[0])
-    for line in _hunks(*_differing_lines(old or "", new or "")):
+    before, after, skipped, more = _differing_parts(old or "", new or "")
+    if limit is not None and min(before.count("\n"), after.count("\n")) > _MOST_LINES:
+        return f"{parts[0]}[The changes span over {_MOST_LINES:,} lines, too many to show.]\n"
+    for line in _hunks(_lines(before), _lines(after), skipped, more):
         parts.append(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n")
         size += len(parts[-1])
         if limit is not None and size > limit:
@@ -34,7 +39,7 @@ def unified_diff(old: str | None, new: str | None, path: str, limit: int | None 
     return "".join(parts)
 
 
-def _differing_lines(old: str, new: str) -> tuple[list[str], list[str], int, bool]:
+def _differing_parts(old: str, new: str) -> tuple[str, str, int, bool]:
     """Both texts' lines, how many common ones were dropped before them, and whether any after.
 
     So a small edit to a large file costs a comparison of memory, not a string for each line.
@@ -51,7 +56,7 @@ def _differing_lines(old: str, new: str) -> tuple[list[str], list[str], int, boo
         start = max(old.rfind("\n", 0, start), 0)
         end = old.find("\n", end) + 1 or len(old)
     start += start > 0
-    before, after = _lines(old[start:end]), _lines(new[start : end + len(new) - len(old)])
+    before, after = old[start:end], new[start : end + len(new) - len(old)]
     return before, after, old.count("\n", 0, start), end < len(old)
 
 

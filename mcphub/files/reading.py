@@ -14,6 +14,8 @@ from mcphub.linux.birth import birth_time
 from mcphub.permissions import Permission, how_to_grant
 
 LARGEST_WHOLE_FILE = 256 * 1024 * 1024
+DEEPEST = 500
+"""How many folders deep a walk goes. Each level holds a descriptor, and costs every path."""
 
 
 class Entry(NamedTuple):
@@ -49,7 +51,7 @@ class Files:
         self.hidden = 0
         """How many hidden entries `walk` has passed over."""
         self.unreadable: list[str] = []
-        """The folders that `walk` could not open."""
+        """The folders that `walk` could not open, or that lie too deep for it."""
         self.read: dict[str, os.stat_result] = {}
         """Each file as it was when first opened: a change to it expects to find it so."""
 
@@ -114,11 +116,11 @@ class Files:
                 raise ToolError(f"{path} is not a folder. Give the folder that holds it.")
             try:
                 with open_folder(found.name, found.folder) as folder:
-                    yield from self._walk(folder, found.path, depth)
+                    yield from self._walk(folder, found.path, depth, 1)
             except OSError as error:
                 raise explain(error, path) from None
 
-    def _walk(self, folder: int, path: str, depth: int | None) -> Iterator[Entry]:
+    def _walk(self, folder: int, path: str, depth: int | None, level: int) -> Iterator[Entry]:
         for name in sorted(os.listdir(folder)):
             child = f"{path}/{name}"
             if self.sandbox.is_hidden(child):
@@ -127,9 +129,13 @@ class Files:
             try:
                 entry = self._entry(child, os.lstat(name, dir_fd=folder))
                 yield entry
-                if depth != 1 and entry.is_dir:
-                    with open_folder(name, folder) as inner:
-                        yield from self._walk(inner, child, depth and depth - 1)
+                if level == depth or not entry.is_dir:
+                    continue
+                if level > DEEPEST:
+                    self.unreadable.append(entry.path)
+                    continue
+                with open_folder(name, folder) as inner:
+                    yield from self._walk(inner, child, depth, level + 1)
             except FileNotFoundError:
                 continue
             except OSError:

@@ -153,6 +153,8 @@ class Sandbox:
             raise ToolError("No folder is open to tools. Add one to the setting sandboxRoots.")
         if "\0" in given or len(given) > _LONGEST_PATH:
             raise ToolError(f"A path has at most {_LONGEST_PATH} characters, and no NUL.")
+        if "://" in given:
+            raise ToolError(f"{given} is a URL. Give a plain path, such as notes/todo.txt.")
         path = native(given)
         if path == "~" or path.startswith("~/"):
             path = native(self.rules.user_home) + path[1:]
@@ -265,7 +267,10 @@ class Sandbox:
             if _loosely(name) == wanted and not self.is_hidden(f"{parent}/{name}"):
                 near = self.display(f"{parent}/{name}{location.path[len(absent) :]}")
                 return ToolError(f'{given} does not exist. Did you mean "{near}"? Copy it exactly.')
-        return ToolError(f"{given} does not exist. List {self.display(parent)} to see what does.")
+        plain = ", and a * in it is no wildcard here" * ("*" in given)
+        return ToolError(
+            f"{given} does not exist{plain}. List {self.display(parent)} to see what does."
+        )
 
 
 def _reversed_names(path: str) -> list[str]:

@@ -8,6 +8,7 @@ matches again: nothing that ripgrep read on its own reaches a result, not even a
 import os
 import re
 import tempfile
+import unicodedata
 from collections.abc import Iterator
 
 from mcphub.errors import ToolError
@@ -19,6 +20,10 @@ from mcphub.permissions import Permission
 _LONGEST = 50_000
 _SPECIAL = r"[\\.+*?()|\[\]{}^$]"
 _NOT_LETTERS = r"\\[pPxuU]\{.*?\}|\\[pP].|\\x..|\\.|\(\?P?<\w+>|\(\?[a-zA-Z-]+"
+# In a regex: an escape, a set, a group's name, or else one letter with its accents.
+_TOKEN = r"(?s)\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\(\?P?<\w+>|\n|(\w[\u0300-\u036f]*)"
+# A line break, alone or in a set that is not negated, and the idiom for any character at all.
+_SPANS_LINES = r"(?s)(?:\[(?!\^)(?:\\.|[^\\])*?)?(?:\\n|\\?\n).*|\[(?:\\s\\S|\\S\\s)\]"
 _BEYOND_ASCII = r"\.|\[:?\^|\\[wWsSDbBpPxuU<>]"
 # A Latin-1 letter is a byte that UTF-8 does not allow there. C is a continuation byte.
 _NOT_UTF8 = (
@@ -35,8 +40,9 @@ _PASSED_OVER = (
 class Pattern:
     """Literal text, or a regex in ripgrep's dialect, for text whose lines end with LF.
 
-    With `smart_case`, letter case is ignored unless the text has capitals. A pattern with a
-    line break in it (`\\n` in a regex) is `multiline`; any other matches within a line.
+    With `smart_case`, letter case is ignored unless the text has capitals. An accented letter
+    matches however it is stored. A pattern with a line break in it (in a regex: `\\n`, `(?s)` or
+    `[\\s\\S]`) is `multiline`; any other matches within a line.
     """
 
     def __init__(
@@ -47,16 +53,23 @@ class Pattern:
         text = text.replace("\r\n", "\n")
         if regex:
             text = re.sub(r"\\r(?=\\n)|(\\.)", r"\1", text)
+            if text.replace(r"\\", "").endswith(r"\r$"):
+                raise ToolError(
+                    "Lines are matched without their ends, so \\r$ finds nothing. Write $ alone."
+                )
         self.literal = None if regex and re.search(_SPECIAL, text) else text
         """The text itself, if no character in it has a meaning as a regex."""
         self.whole_word = whole_word
-        self.source = _escape(text) if self.literal else text
+        self.source = _either_form(_escape(text) if self.literal else text)
         """The pattern as a regex."""
+        self.is_exact = self.source == _escape(self.literal or "")
+        """Whether `literal` is the one spelling that matches, letter case apart."""
         letters = self.literal or re.sub(_NOT_LETTERS, "", text)
         self.ignore_case = smart_case and not has_capitals(letters)
-        # `[^\n]` and `\\n` name no line break.
-        tokens = re.findall(r"(?s)\[\^\]?(?:\\.|[^\]\\])*\]|\\.|\n", self.source)
-        self.multiline = "\n" in tokens or r"\n" in tokens
+        tokens = (token[0] for token in re.finditer(_TOKEN, self.source))
+        self.multiline = any(re.fullmatch(_SPANS_LINES, token) for token in tokens) or bool(
+            re.match(r"\(\?[a-zA-Z]*s", self.source)
+        )
 
     @property
     def arguments(self) -> list[str]:
@@ -82,7 +95,7 @@ class Pattern:
         """Patterns for a file's raw bytes, of which one matches if its text does."""
         if self.literal:
             line = max(self.literal.split("\n"), key=len)
-            return [_escape(line)] + [_NOT_UTF8] * (not line.isascii())
+            return [_either_form(_escape(line))] + [_NOT_UTF8] * (not line.isascii())
         patterns = [f"(?R){self.source}"]
         if not self.source.isascii() or re.search(_BEYOND_ASCII, self.source.replace(r"\\", "")):
             patterns.append(_NOT_UTF8)
@@ -91,7 +104,6 @@ class Pattern:
         return patterns
 
     def _nominate(self, tree: Tree, binary: bool) -> Iterator[str]:
-
         ctx = tree.ctx
         arguments = ["--files-with-matches", "--null", "--hidden", "--no-ignore-messages"]
         arguments += [*self._flags(), *["--text"] * binary]
@@ -114,6 +126,18 @@ class Pattern:
             for found in filter(None, map(re.compile(_PASSED_OVER).match, log)):
                 ctx.check()
                 yield os.fsdecode(found[1] or found[2])
+
+
+def _either_form(source: str) -> str:
+    """A regex in which each accented letter matches whether it is composed or not."""
+
+    def forms(token: re.Match[str]) -> str:
+        if not token[1] or token[1].isascii():
+            return token[0]
+        found = {token[1], *(unicodedata.normalize(form, token[1]) for form in ("NFC", "NFD"))}
+        return f"(?:{'|'.join(sorted(found))})" if len(found) > 1 else token[1]
+
+    return source if source.isascii() else re.sub(_TOKEN, forms, source)
 
 
 def _escape(text: str) -> str:

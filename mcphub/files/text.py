@@ -95,13 +95,30 @@ def detect_encoding(data: bytes, path: str, encoding: str | None = None) -> Enco
         raise ToolError(f"{path} is a binary file ({kind}), not text.{hint}")
     if declared := Encoding.declared(data, encoding):
         return declared
+    if not (codec := _usual_codec(data)):
+        raise _unreadable(path, "UTF-8, UTF-16 or Latin-1")
+    return Encoding(codec)
+
+
+def as_utf8(lines: bytes) -> bytes:
+    """Lines of UTF-8 or Latin-1, as UTF-8. In any other encoding, their ASCII stays as it is.
+
+    Many programs write to one log, and a line may be cut inside a letter. So where only some of
+    the letters are UTF-8, each line has an encoding of its own.
+    """
+    if lines.isascii() or (codec := _usual_codec(lines)) == "utf-8":
+        return lines
+    if lines.count(b"\n", 0, -1) and not lines.decode(errors="ignore").isascii():
+        return b"\n".join(map(as_utf8, lines.split(b"\n")))
+    return lines.decode(codec or "utf-8", "replace").encode()
+
+
+def _usual_codec(data: bytes) -> str | None:
     # Every encoding that fits all the bytes is kept, and ours is the order of preference: the
     # library's ranking takes the UTF-8 of "£5" for Windows-1252. So it gets no sample to rank by.
     fits = from_bytes(data, 1, 1, math.inf, cp_isolation=_USUAL, preemptive_behaviour=False)
     names = [name for fit in fits for name in fit.could_be_from_charset]
-    if not names:
-        raise _unreadable(path, "UTF-8, UTF-16 or Latin-1")
-    return Encoding(codecs.lookup(min(names, key=_USUAL.index)).name)
+    return codecs.lookup(min(names, key=_USUAL.index)).name if names else None
 
 
 def _unreadable(path: str, tried: str) -> ToolError:

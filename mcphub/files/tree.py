@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO, Self
 from mcphub.errors import ToolError
 from mcphub.files.globs import Glob, split_glob
 from mcphub.files.ignores import IGNORE_FILES, Ignores
-from mcphub.files.reading import Entry
+from mcphub.files.reading import DEEPEST, Entry
 from mcphub.files.sandbox import READ, ancestors, explain, is_within
 from mcphub.files.text import Text
 from mcphub.permissions import Permission
@@ -156,10 +156,12 @@ class Tree:
             rules, real = self._rules[parent], self.base + folder[:-1]
             if rules is None or name in ("", ".", "..") or self._sandbox.is_hidden(real):
                 rules = None
-            elif not self.with_ignored and rules.covers(real, True):
+            elif (too_deep := folder.count("/") > DEEPEST) or (
+                not self.with_ignored and rules.covers(real, True)
+            ):
                 with suppress(OSError):
                     os.lstat(name, dir_fd=self._enter(parent))
-                    self.skipped["ignored"] += 1
+                    self.skipped["too_deep" if too_deep else "ignored"] += 1
                 rules = None
         if rules is not None and not self.with_ignored:
             with suppress(OSError):

@@ -87,5 +87,11 @@ def test_a_long_diff_is_cut_to_the_limit_and_says_so(new):
     assert diff.endswith("\n[The rest of this diff is left out.]\n")
 
 
+def test_changes_too_far_apart_are_not_compared_under_a_limit():
+    middle = "x\n" * 250_000
+    diff = unified_diff(f"a\n{middle}b\n", f"c\n{middle}d\n", "f", 8000)
+    assert diff == "--- f\n+++ f\n[The changes span over 200,000 lines, too many to show.]\n"
+
+
 def test_a_file_name_cannot_add_lines():
     assert unified_diff(None, "", "a\n+b") == '--- /dev/null\n+++ "a\\n+b"\n'

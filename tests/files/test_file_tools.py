@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,16 +14,22 @@ import pytest
 from mcphub.testing import Harness
 
 PLUGINS = ["readfile", "writefile", "createdir", "listdir", "organize", "delete", "compress"]
+PLUGINS += ["search", "replace", "logs", "watch", "fetch"]
 PATH = object()
 READING = {
     "read": ("ums-readfile", {"path": PATH}),
     "list": ("ums-listdir", {"path": PATH}),
+    "search": ("search_files", {"path": PATH, "query": "e", "by": "content", "all": True}),
+    "logs": ("analyze_logs", {"path": PATH}),
+    "watch": ("watch_files", {"path": PATH}),
     "zip from": ("compress_files", {"path": PATH, "destination": "out.zip"}),
 }
 CHANGING = {
     "write": ("ums-writefile", {"path": PATH, "data": "x"}),
     "append": ("ums-writefile", {"path": PATH, "data": "x", "append": True}),
     "edit": ("edit_file", {"path": PATH, "edits": [{"old": "e", "new": "x", "all": True}]}),
+    "replace": ("replace_text", {"path": PATH, "search": "e", "replace": "x"}),
+    "save": ("fetch_external_data", {"endpoint": "a", "save_to": PATH}),
     "mkdir": ("ums-createdir", {"path": PATH}),
     "organize": ("organize_files", {"by": "extension", "path": PATH}),
     "move from": ("move_file", {"source": PATH, "destination": "moved"}),
@@ -44,6 +51,8 @@ def top(tmp_path_factory):
     (top / "docs/keys").mkdir()
     (top / "docs/keys/.env").write_text("secret")
     (top / "docs/plain.txt").write_text("plain")
+    (top / "docs/empty").mkdir()
+    (top / "docs/to-empty").symlink_to("empty")
     os.mkfifo(top / "docs/pipe")
     links = {"out": "../docs2", "far": top / "docs2", "to-ssh": ".ssh", "to-git": "repo/.git"}
     for name, target in {**links, "file-out": "../docs2/f.txt", "new-out": "../docs2/n"}.items():
@@ -53,11 +62,14 @@ def top(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def hub(top):
+    unheard = socket.socket()  # A bad path is refused before any request is made.
+    unheard.bind(("127.0.0.1", 0))
     settings = {
         "sandboxRoots": [str(top / "docs"), {"path": str(top / "shelf"), "readOnly": True}],
-        "permissions": {"allowDeleteFiles": True},
+        "permissions": {"allowDeleteFiles": True, "allowNetworkAccess": True},
+        "plugins": {"ums-fetch": {"baseUrl": f"http://127.0.0.1:{unheard.getsockname()[1]}"}},
     }
-    with Harness(*(f"ums-{name}" for name in PLUGINS), settings=settings) as hub:
+    with unheard, Harness(*(f"ums-{name}" for name in PLUGINS), settings=settings) as hub:
         yield hub
 
 
@@ -112,6 +124,30 @@ def test_the_parent_of_a_guarded_path_stays(hub, top, use):
 @pytest.mark.parametrize("use", ["read", "write", "append", "edit", "delete", "zip to"])
 def test_a_pipe_is_refused_without_waiting_on_it(hub, top, use):
     assert "special file" in refusal(hub, top, use, "pipe")
+
+
+@pytest.mark.parametrize("use", USES)
+def test_a_url_is_not_taken_for_a_relative_path(hub, top, use):
+    assert "is a URL" in refusal(hub, top, use, f"file://{top}/docs/plain.txt")
+
+
+@pytest.mark.parametrize("use", ["move from", "delete"])
+def test_a_dot_after_a_link_does_not_reach_its_target(hub, top, use):
+    for path in ("to-empty/.", "to-empty/./"):
+        assert "ends in a dot" in refusal(hub, top, use, path)
+
+
+def test_a_tree_that_is_too_deep_is_walked_as_far_as_the_limit_and_says_so(tmp_path):
+    folder = tmp_path
+    for level in range(1, 503):
+        (folder := folder / "d").mkdir()
+        if level in (500, 501):
+            (folder / "f").write_text("needle")
+    with Harness("ums-listdir", "ums-search", roots=[tmp_path]) as hub:
+        listed = hub.call("ums-listdir", depth=5000, limit=1)
+        found = hub.call("search_files", query="needle", by="content")
+    assert (listed["total"], listed["unreadable_paths"]) == (502, ["d/" * 500 + "d"])
+    assert (found["total"], found["skipped"]) == (1, {"too_deep": 1})
 
 
 def test_a_glob_does_not_lead_outside(hub, top):

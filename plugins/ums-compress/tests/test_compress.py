@@ -105,6 +105,11 @@ def test_names_that_are_not_utf8_stay_distinct(hub, docs):
     assert held == {"empty/": b"", "empty/%E8": b"\xe8", "empty/%E9": b"\xe9"}
 
 
+def test_a_zip_is_not_given_another_archives_name(hub, docs):
+    with pytest.raises(ToolError, match="only zip archives"):
+        hub.call("compress_files", path=str(docs), destination="docs.tar.gz")
+
+
 @pytest.mark.parametrize(("path", "message"), [("*.pdf", "No file matches"), ("x", "not exist")])
 def test_nothing_to_compress_is_an_error(hub, docs, path, message):
     with pytest.raises(ToolError, match=message):

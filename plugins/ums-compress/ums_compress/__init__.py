@@ -8,6 +8,8 @@ from typing import Annotated
 from mcphub import Context, Permission, Tool, ToolError, hookimpl, tool
 from mcphub.files import Entry, expand, is_glob
 
+_OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
+
 
 @tool(
     category="files",
@@ -26,6 +28,8 @@ def compress_files(
     named = ctx.files.find(path)
     members = _members(ctx, path, named)
     destination = destination or _default_destination(named)
+    if destination.lower().endswith(_OTHER_ARCHIVES):
+        raise ToolError(f"This tool makes only zip archives. Call {destination} NAME.zip instead.")
     with ctx.changes.open(destination) as (file, shown):
         if not overwrite and ctx.files.find(destination, follow=False):
             raise ToolError(f"{destination} already exists. Choose another name, or set overwrite.")

@@ -1,6 +1,7 @@
 import codecs
 import gzip
 import json
+import unicodedata
 from datetime import UTC, datetime
 
 import pytest
@@ -123,6 +124,8 @@ FORMS = {
     "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "latin-1": lambda text: text.encode("latin-1"),
     "mixed": lambda text: text.encode().replace("é".encode(), b"\xe9", 1),
+    "cut letter": lambda text: text.encode().replace(b"/ok", b"/\xe2\x82", 1),
+    "colours": lambda text: text.replace("GET", "\x1b[1;32mGET\x1b[0m", 1).encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
     "gzip-latin-1": lambda text: gzip.compress(text.encode("latin-1")),
 }
@@ -138,6 +141,41 @@ def test_however_a_log_is_saved_the_result_is_the_same(hub, analyze, form):
         results.append([analyze("saved.log", **query) for query in queries])
     assert results[0] == results[1]
     assert [result["count"] for result in results[1]] == [4, 2]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "ERROR „groß“ Bär\n".encode("cp1252"),  # Two of these bytes also make a UTF-8 letter.
+        unicodedata.normalize("NFD", "ERROR groß Bär\n").encode(),
+    ],
+)
+def test_accents_are_found_however_they_are_stored(hub, analyze, data):
+    (hub.root / "de.log").write_bytes(data)
+    assert [analyze("de.log", pattern=word)["count"] for word in ("groß", "bär")] == [1, 1]
+
+
+def test_a_level_is_read_beside_a_time_that_is_not(hub, analyze):
+    (hub.root / "us.log").write_text("01/02/2027 9:00:00 AM ERROR a\n10:00:00.123 [main] INFO b\n")
+    assert groups(analyze("us.log")) == [("error", 1), ("info", 1)]
+    with pytest.raises(ToolError, match="No line has the field 'time'"):
+        analyze("us.log", since="2027-01")
+
+
+def test_many_small_logs_and_a_large_one_keep_their_order_and_line_numbers(hub, analyze):
+    (hub.root / "jobs").mkdir()
+    for n in range(600):
+        before = request("/ok", 200) * (4000 if n == 1 else n % 3)
+        (hub.root / f"jobs/{n:03}.log").write_text(before + request("/lost", 404))
+    for query in ({"status": 404}, {"pattern": "lost"}, {"pattern": "lo.t"}):
+        result = analyze("jobs", samples=4, **query)
+        assert (result["count"], result["files"]) == (600, 600)
+        assert [(each["path"][5:8], each["line"]) for each in result["samples"]] == [
+            ("000", 1),
+            ("001", 4001),
+            ("002", 3),
+            ("003", 1),
+        ]
 
 
 def test_a_named_encoding(hub, analyze):

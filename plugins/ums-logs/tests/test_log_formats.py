@@ -66,6 +66,8 @@ LINES = [
         "text",
         {"level": "warning", "time": "2027-01-02 10:00:00", "message": "slow"},
     ),
+    ("10:00:00.123 [main] ERROR a.App - boom", "text", {"level": "error", "time": None}),
+    ('{"status":500.0,"ms":1.5}', "json", {"status": "500", "ms": "1.5"}),
     ("ERROR:root:boom", "text", {"level": "error", "time": None, "message": "root:boom"}),
     (
         'time="2027-01-02T10:00:00Z" level=warn msg="slow"',

@@ -5,22 +5,22 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from itertools import islice
 from typing import Any, Self
 
 from mcphub import Context, ToolError
-from mcphub.files import Entry, expand
+from mcphub.files import Entry, LineBatch, expand
 from ums_logs import levels
-from ums_logs.formats import Column, Format, convert, recognise
-from ums_logs.logfile import LogFile
+from ums_logs.formats import Column, Format, convert
+from ums_logs.logfile import LogFile, plain_lines
 from ums_logs.query import BUCKETS, STATUSES, Query
 from ums_logs.tally import Tally
 from ums_logs.timestamps import extremes, seconds
 
 _SAMPLE_CHARACTERS = 500
+_LONGEST_PARSED = 8_000_000
 _USUAL_GROUPS = ("status", "program", "level")
 
 
@@ -39,6 +39,7 @@ class Analysis:
         self._ctx = ctx
         self._most_samples = samples
         self._fields: set[str] = set()
+        self._batch: LineBatch[LogFile] | None = None
         # ripgrep puts a capture's value into the line, between marks that no log holds.
         self._mark = os.urandom(8).hex() if self.group_by in query.captures else ""
 
@@ -52,39 +53,50 @@ class Analysis:
         entries = list(expand(self._ctx.files, path))
         total, done = sum(entry.status.st_size for entry in entries), 0
         for entry in entries:
-            self._read(entry, encoding, partial(self._progress, entry, done, total))
+            for position in self._read(entry, encoding):
+                self._ctx.progress(done + min(position, entry.status.st_size), total, entry.path)
             done += entry.status.st_size
+        self._flush()
         self._ctx.progress(total, total)
         if not self.files:
             raise ToolError(" ".join(self.skipped[:3]) or f"{path} holds no files.")
         if self.formats and (missing := self.query.fields - self._fields):
             raise self._no_field(min(missing))
 
-    def _progress(self, entry: Entry, done: int, total: int, position: int) -> None:
-        self._ctx.progress(done + min(position, entry.status.st_size), total, entry.path)
-
-    def _read(self, entry: Entry, encoding: str | None, progress: Callable[[int], None]) -> None:
-        try:
-            file = self._ctx.files.open(entry.path)
-        except ToolError as error:
-            self.skipped.append(str(error))
-            return
-        with file:
+    def _read(self, entry: Entry, encoding: str | None) -> Iterator[int]:
+        """Count a file's lines, or leave them in the batch. Yields how many bytes are read."""
+        with ExitStack() as stack:
             try:
-                log = LogFile(file, entry.path, encoding)
+                file = stack.enter_context(self._ctx.files.open(entry.path))
+                log = LogFile(file, entry, encoding)
             except ToolError as error:
                 self.skipped.append(str(error))
                 return
-            form = recognise(log.first_lines)
-            self._meet(form, log.first_lines)
-            batches = log.search(
-                self._ctx, self._selection(form), progress, only_ascii=not self.query.pattern
-            )
-            with closing(batches):
-                for batch in batches:
-                    self._add(batch, form, entry)
+            self._meet(log.format, log.first_lines)
+            arguments = [f"--max-columns={_LONGEST_PARSED}", *self._selection(log.format)]
+            if log.suits_ripgrep and self.query.is_ascii:
+                self._flush()
+                for records in log.search_in_place(self._ctx, arguments):
+                    self._add(log, 0, records)
+                    yield file.tell()
+                return
+            if not self._batch or self._batch.arguments != arguments:
+                self._flush()
+                self._batch = LineBatch(self._ctx, arguments)
+            for piece in log.pieces():
+                self._add_all(self._batch.add(log, piece))
+                yield file.tell()
         if log.damage:
             self._ctx.left_out(f"Only the start of {entry.path} was read: {log.damage}.")
+
+    def _flush(self) -> None:
+        if self._batch:
+            self._add_all(self._batch.flush())
+            self._batch = None
+
+    def _add_all(self, found: list[tuple[LogFile, int, list[bytes]]]) -> None:
+        for log, shift, records in found:
+            self._add(log, shift, b"\n".join(records))
 
     def _meet(self, form: Format, lines: list[str]) -> None:
         self.files += 1
@@ -100,7 +112,7 @@ class Analysis:
         """ripgrep's arguments. Without a pattern, it drops the lines that are sure to fail."""
         if pattern := self.query.pattern:
             marked = ["--replace", f"{self._mark}${{{self.group_by}}}{self._mark}${{0}}"]
-            return ["--crlf", *(marked if self._mark else []), *pattern.arguments]
+            return [*(marked if self._mark else []), *pattern.arguments]
         wanted = self.query.wanted
         failing = [
             status
@@ -111,12 +123,12 @@ class Analysis:
         unwanted = form.with_status(failing) if failing else None
         return ["--invert-match", "-e", unwanted] if unwanted else ["-e", ""]
 
-    def _add(self, batch: str, form: Format, entry: Entry) -> None:
+    def _add(self, log: LogFile, shift: int, batch: bytes) -> None:
+        form, entry, numbered = log.format, log.entry, plain_lines(batch)
         captured: Column = []
         if self._mark:
-            captured = [_between(line, self._mark) for line in batch.split("\n")[:-1]]
-            batch = "".join(batch.split(self._mark)[::2])
-        numbered = batch.split("\n")[:-1]
+            captured = [_between(line, self._mark) for line in numbered]
+            numbered = ["".join(line.split(self._mark)[::2]) for line in numbered]
         lines = [line.partition(":")[2] for line in numbered]
         records = form.parse(lines)
         written = entry.status.st_mtime
@@ -134,9 +146,9 @@ class Analysis:
         self.count += len(kept)
         self.unparsed += len(unparsed)
         if unparsed and not self.first_unparsed:
-            self.first_unparsed = _sample(entry, numbered[unparsed[0]])
+            self.first_unparsed = _sample(entry, shift, numbered[unparsed[0]])
         room = self._most_samples - len(self.samples)
-        self.samples += [_sample(entry, numbered[at]) for at in islice(kept, room)]
+        self.samples += [_sample(entry, shift, numbered[at]) for at in islice(kept, room)]
         if len(kept) < len(lines):
             records = [records[at] for at in kept]
         if known := extremes(column("time"), written):
@@ -195,9 +207,9 @@ def clip(text: str) -> str:
     return text if len(text) <= _SAMPLE_CHARACTERS else text[:_SAMPLE_CHARACTERS] + "…"
 
 
-def _sample(entry: Entry, numbered: str) -> dict[str, Any]:
+def _sample(entry: Entry, shift: int, numbered: str) -> dict[str, Any]:
     number, _, text = numbered.partition(":")
-    return {"path": entry.path, "line": int(number), "text": clip(text)}
+    return {"path": entry.path, "line": int(number) + shift, "text": clip(text)}
 
 
 def _between(line: str, mark: str) -> str | None:

@@ -140,7 +140,8 @@ class TimeAndLevel(Lines):
         super().__init__(
             "text",
             rf"(?=(?:(?:{lead}|level=\w++)[{_GAP}]*+)??(?:\w{{1,9}}=)??[\[\"]?"
-            rf"(?:[A-Z][a-z][a-z] )??(?P<time>{stamp})|{lead})(?:\[?(?P=time))?{_LEVEL}",
+            rf"(?:[A-Z][a-z][a-z] )??(?P<time>{stamp})|{lead}|\[?{timestamps.UNREADABLE})"
+            rf"(?:\[?(?P=time))?{_LEVEL}",
         )
 
     def column(self, records: Sequence[Any], field: str) -> Column:
@@ -152,7 +153,7 @@ class TimeAndLevel(Lines):
         ]
 
     def fields(self, records: Sequence[Any]) -> set[str]:
-        return super().fields(records) | {"message"}
+        return {"message", *(name for name in ("time", "level") if any(self.column(records, name)))}
 
 
 class JsonLines(Format):
@@ -196,7 +197,8 @@ def _object(line: str) -> dict[str, Any] | None:
 
 
 def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    whole = isinstance(value, float) and value.is_integer()
+    return msgspec.json.encode(value).decode().removesuffix(".0" * whole)
 
 
 def _nested(record: Any, key: str) -> Any:

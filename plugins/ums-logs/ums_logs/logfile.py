@@ -1,113 +1,73 @@
-"""One log file, as the UTF-8 that ripgrep searches."""
+"""One log file: its format, and its lines as UTF-8."""
 
-import codecs
 import gzip
-import io
 import os
+import re
 import zlib
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from typing import IO, Any, BinaryIO
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO
 
 from mcphub import Context, ToolError
-from mcphub.files import Encoding, binary_type, run_ripgrep
+from mcphub.files import (
+    Encoding,
+    Entry,
+    LineTooLong,
+    as_utf8,
+    binary_type,
+    run_ripgrep,
+    utf8_lines,
+)
+from ums_logs.formats import recognise
 
-LONGEST_LINE = 8_000_000
-_BLOCK = 1 << 18
 _HEAD = 1 << 15
+_LARGE = 1 << 18
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
-_OPTIONS = ("--text", "--line-number", "--encoding=none", f"-M{LONGEST_LINE}")
-_STRAY = "ums_logs.stray"
+_IN_PLACE = ("--text", "--encoding=none", "--line-number", "-")
 
 
-def _read_stray_bytes(error: Any) -> tuple[str, int]:
-    """Many programs write to one log, so no encoding need hold for all of it."""
-    stray = error.object[error.start : error.end]
-    return stray.decode("cp1252", "replace") if error.encoding == "utf-8" else "\ufffd", error.end
-
-
-codecs.register_error(_STRAY, _read_stray_bytes)
+def plain_lines(data: bytes) -> list[str]:
+    """Lines of UTF-8, without the codes that colour them on a terminal."""
+    text = data.decode(errors="replace")
+    return (re.sub(r"\x1b\[[0-9;]*m", "", text) if "\x1b" in text else text).split("\n")
 
 
 class LogFile:
     """Raises `ToolError` if the file is not text."""
 
-    def __init__(self, file: BinaryIO, path: str, encoding: str | None) -> None:
+    def __init__(self, file: BinaryIO, entry: Entry, encoding: str | None) -> None:
+        self.entry = entry
         self.damage = ""
-        """Why the end of the file could not be read, once `search` has found that."""
+        """Why the end of the file could not be read, once `pieces` has found that."""
         self._file = file
         zipped = binary_type(os.pread(file.fileno(), 2, 0)) == "application/gzip"
         stream: Any = gzip.GzipFile(fileobj=file) if zipped else file
         try:
             head = stream.read(_HEAD)
         except _DAMAGE as error:
-            raise ToolError(f"{path} is a damaged gzip file: {error}.") from None
+            raise ToolError(f"{entry.path} is a damaged gzip file: {error}.") from None
         if not encoding and (kind := binary_type(head[:1024])):
-            raise ToolError(f"{path} is a binary file ({kind}). If it is a log, pass its encoding.")
-        codec, mark = Encoding.declared(head, encoding) or Encoding("utf-8")
-        text = head[len(mark) :].decode(codec, _STRAY)
-        self._start = len(mark)
-        self._is_plain = not zipped and codec == "utf-8" and "\n" in text
-        stream.seek(self._start)
-        newline = "\n" if "\n" in text else None  # Else a lone CR may be what ends its lines.
-        self._text = io.TextIOWrapper(stream, codec, _STRAY, newline)
-        self.first_lines = [line for line in text.splitlines()[:200] if line.strip()]
+            raise ToolError(
+                f"{entry.path} is a binary file ({kind}). If it is a log, pass its encoding."
+            )
+        # read1 gives all that lies before any damage, where read would drop its last block.
+        self._pieces = utf8_lines(stream.read1 if zipped else file.read, head, encoding)
+        start = b"".join(utf8_lines(lambda _: b"", head, encoding))
+        self.first_lines = [line for line in plain_lines(start)[:200] if line.strip()]
+        self.format = recognise(self.first_lines)
+        is_plain = not zipped and not Encoding.declared(head, encoding) and b"\n" in head
+        self.suits_ripgrep = is_plain and entry.status.st_size > _LARGE
+        """Whether ripgrep can find ASCII in the file as it lies, and that is worth a process."""
 
-    def search(
-        self,
-        ctx: Context,
-        arguments: Sequence[str],
-        progress: Callable[[int], None],
-        *,
-        only_ascii: bool,
-    ) -> Generator[str, None, None]:
-        """Yield batches of `NUMBER:LINE`, and tell `progress` how many bytes have been read.
+    def pieces(self) -> Iterator[bytes]:
+        try:
+            yield from self._pieces
+        except LineTooLong as error:
+            self.damage = str(error)
+        except _DAMAGE as error:
+            self.damage = f"it is a damaged gzip file ({error})"
 
-        `only_ascii` promises that what the arguments select does not hang on other characters.
-        """
-        arguments = [*_OPTIONS, *arguments, "-"]
-        is_ready = self._is_plain and (only_ascii or self._is_utf8(ctx))
-        if is_ready:
-            self._file.seek(self._start)
-            for batch in _batches(ctx, arguments, self._file):
-                progress(self._file.tell())
-                yield batch
-            return
-        source, sink = os.pipe()
-        with ThreadPoolExecutor(1) as pool, open(source, "rb") as pipe:
-            feeding = pool.submit(self._feed, sink, progress)
-            yield from _batches(ctx, arguments, pipe)
-        feeding.result()
-
-    def _is_utf8(self, ctx: Context) -> bool:
-        decoder, position = codecs.getincrementaldecoder("utf-8")(), 0
-        with suppress(UnicodeDecodeError):
-            while block := os.pread(self._file.fileno(), _BLOCK, position):
-                ctx.check()
-                position += len(block)
-                if not block.isascii() or decoder.getstate()[0]:
-                    decoder.decode(block)
-            decoder.decode(b"", final=True)
-            return True
-        return False
-
-    def _feed(self, sink: int, progress: Callable[[int], None]) -> None:
-        with suppress(BrokenPipeError), open(sink, "wb") as pipe:
-            try:
-                while text := self._text.read(_HEAD):
-                    rest = self._text.readline(LONGEST_LINE)
-                    if len(rest) == LONGEST_LINE:
-                        pipe.write(text[: text.rfind("\n") + 1].encode(errors="replace"))
-                        self.damage = f"it has a line of over {LONGEST_LINE:,} characters"
-                        return
-                    pipe.write((text + rest).encode(errors="replace"))
-                    progress(self._file.tell())
-            except _DAMAGE as error:
-                self.damage = f"it is a damaged gzip file ({error})"
-
-
-def _batches(ctx: Context, arguments: Sequence[str], stdin: IO[bytes]) -> Iterator[str]:
-    with closing(run_ripgrep(ctx, arguments, stdin)) as blocks:  # type: ignore[type-var]
-        for block in blocks:
-            yield block.decode("utf-8", _STRAY).replace("\r\n", "\n")
+    def search_in_place(self, ctx: Context, arguments: Sequence[str]) -> Iterator[bytes]:
+        """Batches of `NUMBER:LINE`, with LF between them."""
+        self._file.seek(0)
+        for block in run_ripgrep(ctx, [*arguments, *_IN_PLACE], self._file):
+            yield as_utf8(block).replace(b"\r\n", b"\n")[:-1]

@@ -20,7 +20,9 @@ class Query:
     ) -> None:
         self.pattern = Pattern(pattern, regex=True, smart_case=True) if pattern else None
         if self.pattern and self.pattern.multiline:
-            raise ToolError("A pattern matches within one line. Use search_files to span lines.")
+            raise ToolError("A pattern matches within one line. Leave out its line break.")
+        self.is_ascii = not self.pattern or bool(self.pattern.literal and pattern.isascii())
+        """Whether the lines that it selects are the same in UTF-8 and Latin-1."""
         self.wanted: dict[str, set[str]] = {}
         """For each field that is filtered by value, the values that pass."""
         if status.strip():

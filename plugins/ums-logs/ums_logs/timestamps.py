@@ -12,6 +12,8 @@ _ZONE = r"(?:Z| ?[+-]\d\d:?\d\d| UTC| GMT)?"
 ISO = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d{{1,9}})?)?{_ZONE}"
 NAMED_MONTH = rf"(?:{'|'.join(_MONTHS)}) [ \d]?\d {_CLOCK}(?: 20\d\d\b)?"
 ACCESS = rf"\d\d[/-][A-Z][a-z][a-z][/-]\d{{4}}[: ]\d\d:\d\d:\d\d{_ZONE}"
+# A clock alone, or after a date whose day and month may be in either order, names no time.
+UNREADABLE = rf"(?:\d\d?[./-]\d\d?[./-]\d{{2,4}},? )?\d?{_CLOCK[2:]}(?: [AP]M)?"
 
 _number = re.compile(r"\d{9,19}(?:\.\d+)?").fullmatch
 _DAY = 86_400

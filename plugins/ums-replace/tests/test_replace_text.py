@@ -69,6 +69,12 @@ REGEX, WORD = {"regex": True}, {"whole_word": True}
         ("http https", "http", "https", REGEX, "https https"),
         ("log app.log", "log", "app.log", WORD, "app.log app.log"),
         ("https http", "https", "http", {}, "http http"),
+        ("café cafe\u0301 cafe", "café", "tea", {}, "tea tea cafe"),
+        ("é1 e\u03012", r"(?P<é>é)(\d)", "$2", REGEX, "1 2"),
+        ("<a\r\nb>c", "(?s)<.*>", "", REGEX, "c"),
+        ("<a\nb>c", r"<[\s\S]*?>", "", REGEX, "c"),
+        ("a\n\nb", r"[\r\n]+", ",", REGEX, "a,b"),
+        (r"a\r\n", r"\r\n", r"\n", {}, r"a\n"),
         ("-e --x", "--x", "-y", WORD, "-e -y"),
     ],
 )
@@ -109,6 +115,20 @@ def test_a_named_encoding(root, replace):
     write(root, {"a": "日本語\n".encode("shift_jis")})
     replace("日本", "英", encoding="shift_jis")
     assert contents(root) == {"a": "英語\n".encode("shift_jis")}
+
+
+def test_a_file_that_is_only_partly_utf8_takes_only_ascii(root, replace):
+    write(root, {"a": "café 80\n".encode() + b"\xe2\x82\n"})
+    for old, new in (("café", "tea"), ("80", "é")):
+        assert replace(old, new)["skipped_files"] == [{"path": "a", "reason": "encoding"}]
+    replace("80", "81")
+    assert contents(root) == {"a": "café 81\n".encode() + b"\xe2\x82\n"}
+
+
+def test_a_replacement_that_would_fill_the_memory_is_refused(root, replace):
+    write(root, {"a": "a" * 1_000_000})
+    with pytest.raises(ToolError, match="would grow by over 256 MB"):
+        replace("a", "b" * 1_000_000)
 
 
 def test_a_tree_is_previewed_changed_and_undone_as_one(hub, root, replace):
@@ -196,6 +216,11 @@ def test_nested_quantifiers_return(root, replace):
         (r"(a)[(]?\(?", "$2", REGEX, "no such group"),
         ("a", "$HOME", REGEX, "no such group"),
         (r"(?-u:\xc3)", "x", REGEX, "part of a character"),
+        ("\r\n", "\n", {}, "use edit_file"),
+        ("\n", "\r\n", {}, "use edit_file"),
+        (r"\r?\n", "\n", REGEX, "use edit_file"),
+        (r"\r$", "", REGEX, "use edit_file"),
+        ("(a)", r"\U$1", REGEX, "letter case"),
         ("a", "x", {"encoding": "klingon"}, "Unknown encoding"),
         ("a", "x", {"path": "missing"}, "does not exist"),
         ("a", "x", {"path": "pipe"}, "special file"),

@@ -1,5 +1,6 @@
 """Replacing text in one file or a whole tree, as one change."""
 
+import re
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, Any
 
@@ -24,6 +25,7 @@ def replace_text(
     encoding: str | None = None,
 ) -> dict[str, Any]:
     """Replace every match in a file or a tree, as one undoable change. Case matters."""
+    _refuse_line_ends(search, replace, regex)
     pattern = Pattern(search, regex=regex, whole_word=whole_word)
     substitution = Substitution(ctx, pattern, replace, regex)
     if encoding:
@@ -34,12 +36,25 @@ def replace_text(
     ):
         if tree.only and not tree.start.is_file:
             raise ToolError(f"{path} is a special file (a pipe, socket or device), not text.")
-        rewrite = Rewrite(tree, encoding, held)
+        rewrite = Rewrite(tree, encoding, held, (search + replace).isascii())
         for text, outcome in substitution.apply(rewrite.read(pattern)):
             rewrite.skipped["already_replaced"] += outcome.already
             if outcome.replaced:
                 rewrite.hold(text, outcome.text, outcome.replaced)
         return rewrite.propose()
+
+
+def _refuse_line_ends(search: str, replace: str, regex: bool) -> None:
+    """A line end matches in any form and keeps its form, so such a call would change nothing."""
+    carriage_return = r"(?:\r|\\r)\??\$?" if regex else r"\r"
+    old, new = (re.sub(carriage_return, "", each) for each in (search, replace))
+    if regex:
+        old, new = old.replace(r"\n", "\n"), new.replace(r"\n", "\n")
+    if old == new and re.search(carriage_return, search + replace):
+        raise ToolError(
+            "replace_text keeps line ends as they are. To change them, use edit_file with "
+            '{"old": "\\r\\n", "new": "\\n", "all": true}, or the other way round.'
+        )
 
 
 @hookimpl

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from mcphub import ToolError
-from mcphub.files import Pattern, Text, Tree, binary_type, in_order
+from mcphub.files import Pattern, Text, Tree, as_utf8, binary_type, in_order
 
 _LARGEST_FILE = 256 << 20
 _HEAD = 1 << 16
@@ -21,12 +21,13 @@ class Rewrite:
     contents wait in `held`, to be proposed in order of path: the same call, the same plan.
     """
 
-    def __init__(self, tree: Tree, encoding: str | None, held: IO[bytes]) -> None:
+    def __init__(self, tree: Tree, encoding: str | None, held: IO[bytes], only_ascii: bool) -> None:
         self.skipped: Counter[str] = Counter()
         self._tree = tree
         self._ctx = tree.ctx
         self._encoding = encoding
         self._held = held
+        self._only_ascii = only_ascii
         self._waiting: dict[str, tuple[int, int, int]] = {}
         self._read_only: set[str] = set()
         self._passed: dict[str, str] = {}
@@ -50,7 +51,14 @@ class Rewrite:
             if _is_read_only(real, status):
                 self._read_only.add(path)
             reason = "binary" if not self._encoding and binary_type(data) else "encoding"
-            return Text.decode(data, path, self._encoding)
+            text = Text.decode(data, path, self._encoding)
+            guessed = not self._encoding and text.encoding.codec == "cp1252"
+            if guessed and not self._only_ascii and as_utf8(data) != text.text.encode():
+                raise ToolError(
+                    f"{path} has lines in UTF-8 and lines that are not, so only ASCII can be "
+                    "replaced in it. Mend those lines first, or pass encoding=latin-1."
+                )
+            return text
         except ToolError as error:
             self._skip(path, reason, error)
         return None

@@ -1,14 +1,15 @@
 """Replacing a pattern's matches in texts, leaving every other character as it was."""
 
 import io
-import json
 import os
 import re
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import msgspec
 
 from mcphub import Context, ToolError
 from mcphub.files import Pattern, Text, run_ripgrep
@@ -16,9 +17,36 @@ from ums_replace.template import to_template
 
 _MOST_FILES = 500
 _MOST_CHARACTERS = 4 << 20
+_MOST_GROWTH = 256 << 20
 _ARGUMENTS = ["--json", "--text", "--encoding=none", "--no-ignore", "--threads=1"]
 _Match = tuple[int, int, str]
 """Where a match starts and ends in the text with LF line ends, and what replaces it."""
+
+
+class _Said(msgspec.Struct, gc=False):
+    text: str | None = None
+
+
+class _Submatch(msgspec.Struct, gc=False):
+    start: int
+    end: int
+    replacement: _Said
+
+
+class _Data(msgspec.Struct, gc=False):
+    path: _Said | None = None
+    absolute_offset: int = 0
+    submatches: list[_Submatch] = []
+
+
+class _Record(msgspec.Struct, gc=False):
+    """What is needed of a line of ripgrep's JSON. As dicts, a match would take a kilobyte."""
+
+    type: str
+    data: _Data
+
+
+_decode = msgspec.json.Decoder(_Record).decode
 
 
 class Outcome(NamedTuple):
@@ -41,7 +69,7 @@ class Substitution:
             else self._replace.replace("$", "$$")
         )
         self._is_plain = (
-            bool(pattern.literal)
+            pattern.is_exact
             and not pattern.whole_word
             and (not regex or not re.search(r"[$\\]", replace))
         )
@@ -69,7 +97,6 @@ class Substitution:
             yield start, end, self._replace
 
     def _with_ripgrep(self, texts: list[Text]) -> Iterator[tuple[Text, Outcome]]:
-
         with tempfile.TemporaryDirectory(dir=self._ctx.temp) as folder:
             for number, text in enumerate(texts):
                 lines = _with_lf(text)
@@ -80,13 +107,13 @@ class Substitution:
             arguments = [*_ARGUMENTS, *self._pattern.arguments, f"--replace={self._template}"]
             names = [str(number) for number in range(len(texts))] or ["-"]
             records = (
-                json.loads(line)
+                _decode(line)
                 for block in run_ripgrep(self._ctx, [*arguments, *names], folder=folder)
                 for line in block.splitlines()
             )
             for record in records:
-                if record["type"] == "begin":
-                    text = texts[int(record["data"]["path"]["text"])]
+                if record.type == "begin" and record.data.path:
+                    text = texts[int(record.data.path.text or 0)]
                     lines = _with_lf(text)
                     yield text, self._splice(text, lines, _reported(records, lines.encode()))
 
@@ -109,6 +136,11 @@ class Substitution:
                 new.write(text.with_line_ends(replacement, start))
                 copied = end
                 count += 1
+                if new.tell() - copied > _MOST_GROWTH:
+                    raise ToolError(
+                        f"{text.path} would grow by over {_MOST_GROWTH >> 20} MB. "
+                        "Check the search and the replacement."
+                    )
         new.write(old[copied:])
         return Outcome(new.getvalue(), count, already)
 
@@ -122,19 +154,23 @@ def _sits_inside(lines: str, start: int, end: int, replacement: str) -> bool:
     return lines.find(replacement, max(end - len(replacement), 0), start + len(replacement)) >= 0
 
 
-def _reported(records: Iterator[dict[str, Any]], data: bytes) -> Iterator[_Match]:
+def _is_inside_character(data: bytes, at: int) -> bool:
+    return at < len(data) and data[at] & 0xC0 == 0x80
+
+
+def _reported(records: Iterator[_Record], data: bytes) -> Iterator[_Match]:
     """The matches up to the end of one file's records, with offsets in characters."""
     byte = character = 0
-    for record in takewhile(lambda record: record["type"] != "end", records):
-        for match in record["data"]["submatches"]:
-            start, end = (
-                record["data"]["absolute_offset"] + match[each] for each in ("start", "end")
-            )
-            if start < len(data) and data[start] & 0xC0 == 0x80:
+    for record in takewhile(lambda record: record.type != "end", records):
+        offset = record.data.absolute_offset
+        for match in record.data.submatches:
+            start, end = offset + match.start, offset + match.end
+            if start == end and _is_inside_character(data, start):
                 continue  # ripgrep finds an empty match between the bytes of a character, too.
-            try:
-                first = character + len(data[byte:start].decode())
-                byte, character = end, first + len(data[start:end].decode())
-                yield first, character, match["replacement"]["text"]
-            except (UnicodeError, KeyError):
-                raise ToolError("The regex matches part of a character. Leave out (?-u).") from None
+            if match.replacement.text is None or any(
+                _is_inside_character(data, at) for at in (start, end)
+            ):
+                raise ToolError("The regex matches part of a character. Leave out (?-u).")
+            first = character + len(data[byte:start].decode())
+            byte, character = end, first + len(data[start:end].decode())
+            yield first, character, match.replacement.text

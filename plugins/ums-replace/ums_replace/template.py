@@ -12,6 +12,8 @@ _GROUP = r"(?s)\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*\]|(\((?:\?P?<(\w+)>|(?!\?)
 
 def to_template(replacement: str, regex: str) -> str:
     """ripgrep puts nothing for a group that does not exist, so that is refused here."""
+    if case := re.search(r"\\[ULul](?=\$[\d{]|\\\d)", replacement.replace("\\\\", "")):
+        raise ToolError(f"A replacement cannot change letter case with {case[0]}. Spell it out.")
     names = [name for opening, name in re.findall(_GROUP, regex) if opening]
     known = {*names, *map(str, range(len(names) + 1))}
 

@@ -151,6 +151,21 @@ def test_latin_1_that_starts_like_utf_8_and_named_encodings(root, grep):
     assert lines(grep("日本", encoding="shift_jis")) == [(2, "日本語 ok")]
 
 
+@pytest.mark.parametrize(
+    ("query", "regex"), [("café", False), ("cafe\u0301", False), ("CAFÉ?$|fé$", True)]
+)
+def test_accents_are_found_when_decomposed_or_beside_a_damaged_line(root, grep, query, regex):
+    write(root, {"nfc": "café\n", "nfd": "cafe\u0301\n", "none": "cafe\n"})
+    write(root, {"cut": "café\n".encode() + b"\xe2\x82\n", "mixed": b"\xc3\xa0\ncaf\xe9\n"})
+    assert paths(grep(query, regex=regex)) == ["cut", "mixed", "nfc", "nfd"]
+
+
+def test_a_regex_taken_literally_gets_a_hint(root, grep):
+    write(root, {"a": "warning"})
+    assert "regex=true" in grep("error|warning")["hint"]
+    assert "hint" not in grep("error")
+
+
 def test_ignored_and_binary_files_are_skipped_and_counted(root, search, grep):
     names = ["app/a.txt", "app/build/b.txt", "app/c.tmp", "app/keep.tmp", ".github/d.txt"]
     write(root, dict.fromkeys([*names, ".git/e.txt"], "needle"))
@@ -324,6 +339,7 @@ def test_without_reading_names_can_still_be_searched(tmp_path):
         ({"by": "date"}, "Give a date"),
         ({"min_size": "big"}, "not a size"),
         ({"modified_after": "2027", "modified_before": "2026"}, "earlier"),
+        ({"query": r"\r$", "by": "content", "regex": True}, "without their ends"),
         ({"path": "missing"}, "does not exist"),
     ],
 )

@@ -1,5 +1,6 @@
 """Finding files by name, content and metadata."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -11,10 +12,12 @@ from ums_search.names import find_names
 from ums_search.pages import Page, describe
 
 _LINES_PER_FILE = 10
+_LIKE_A_REGEX = r"\||\.[*+]|\\[bdsw.]|^\^|\$$"
 _HINTS = {
     "ignored": "ignored by .gitignore or the like",
     "binary": "binary",
     "unreadable": "unreadable",
+    "too_deep": "over 500 folders deep",
     "long_line": "only up to a line of over 64 MB",
 }
 
@@ -67,6 +70,9 @@ def search_files(
             )
             result["skipped"] = dict(sorted((+tree.skipped).items()))
             result["hint"] = f"Files or folders not searched: {', '.join(skipped)}.{way}"
+    if not (result["total"] or regex) and re.search(_LIKE_A_REGEX, query):
+        literally = "The query was taken literally. If it is a regex, add regex=true."
+        result["hint"] = f"{literally} {result.get('hint', '')}".rstrip()
     return result
 
 

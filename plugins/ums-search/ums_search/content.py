@@ -1,7 +1,5 @@
 """Finding the lines that match. Files are read through the sandbox, and ripgrep is fed them."""
 
-import tempfile
-from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,14 +7,13 @@ from itertools import chain, groupby
 from typing import Any
 
 from mcphub import ToolError
-from mcphub.files import Pattern, Tree, binary_type, run_ripgrep
+from mcphub.files import LineBatch, LineTooLong, Pattern, Tree, binary_type, utf8_lines
 from ums_search.filters import Filters
-from ums_search.pieces import HEAD, LineTooLong, pieces
 
-_BATCH = 2 << 20
+_HEAD = 1 << 16
 _WIDTH = 300
 _LEAD = 100
-_ARGUMENTS = ["--text", "--encoding=none", "--no-mmap", "--column", "--max-columns=1", "-"]
+_ARGUMENTS = ["--column", "--max-columns=1"]
 
 
 @dataclass(slots=True, eq=False)
@@ -26,8 +23,6 @@ class Hit:
     """How many lines match."""
     places: list[tuple[int, int]] = field(default_factory=list)
     """The line and byte column, from 1, of those that may be shown."""
-    lines: int = 0
-    """How many of the file's lines have been searched."""
 
 
 class ContentSearch:
@@ -52,8 +47,9 @@ class ContentSearch:
 
     def _searched(self, filters: Filters) -> Iterator[tuple[Hit, int, list[bytes]]]:
         """For each piece that matches: its file, what to add to line numbers, and the records."""
-        batch: list[tuple[Hit, bytes]] = []
-        size = done = 0
+        ctx, done = self.tree.ctx, 0
+        total = self.tree.start.status.st_size if self.tree.only else None
+        batch: LineBatch[Hit] = LineBatch(ctx, [*self._pattern.arguments, *_ARGUMENTS])
         for path in self._pattern.candidates(
             self.tree, binary=self._binary, encoding=self._encoding
         ):
@@ -61,42 +57,18 @@ class ContentSearch:
                 continue
             hit = Hit(path)
             for piece in self._pieces(path):
-                batch.append((hit, piece))
-                size += len(piece)
-                if size >= _BATCH:
-                    yield from self._search(batch)
-                    done += size
-                    total = self.tree.start.status.st_size if self.tree.only else None
-                    self.tree.ctx.progress(min(done, total or done), total)
-                    batch, size = [], 0
-        yield from self._search(batch)
-
-    def _search(self, batch: list[tuple[Hit, bytes]]) -> Iterator[tuple[Hit, int, list[bytes]]]:
-
-        ctx = self.tree.ctx
-        with tempfile.TemporaryFile(dir=ctx.temp) as text:
-            text.write(b"".join(piece for _, piece in batch))
-            text.seek(0)
-            output = b"".join(run_ripgrep(ctx, [*self._pattern.arguments, *_ARGUMENTS], text))
-        records, before, start = output.splitlines(), 0, 0
-        for hit, piece in batch:
-            lines = piece.count(b"\n")
-            # No more records than lines can belong to a piece, which keeps the bisection short.
-            end = bisect_right(
-                records, before + lines, start, min(start + lines, len(records)), key=_line_number
-            )
-            if end > start:
-                yield hit, hit.lines - before, records[start:end]
-            hit.lines += lines
-            before, start = before + lines, end
+                yield from batch.add(hit, piece)
+                done += len(piece)
+                ctx.progress(min(done, total or done), total)
+        yield from batch.flush()
 
     def _pieces(self, path: str) -> Iterator[bytes]:
         tree = self.tree
         try:
             with tree.open(path) as file:
-                head = file.read(HEAD) or b""
+                head = file.read(_HEAD) or b""
                 if self._binary or self._encoding or not (kind := binary_type(head)):
-                    yield from pieces(file, head, self._encoding)
+                    yield from utf8_lines(file.read, head, self._encoding)
                 elif tree.only:
                     raise ToolError(
                         f"{tree.show(path)} is a binary file ({kind}). all=true searches it."
@@ -137,7 +109,3 @@ class ContentSearch:
         text = before + line[column - 1 : column + 4 * _WIDTH + 4].decode(errors="replace")
         start = max(min(len(before) - _LEAD, len(text) - _WIDTH), 0)
         return "…" * (start > 0) + text[start : start + _WIDTH] + "…" * (start + _WIDTH < len(text))
-
-
-def _line_number(record: bytes) -> int:
-    return int(record.partition(b":")[0])

@@ -28,7 +28,7 @@ def apply(edit: Edit, source: Text, label: str) -> tuple[Text, int]:
     line_end = r"\r\n|\n|\r" if source.line_end == "\r" else r"\r\n|\n"
     old_lines, new_lines = re.split(line_end, old), re.split(line_end, new)
     # Only a text with CRLF needs the alternatives, which are slower to search for.
-    either = r"(?:\r\n|\n(?<!\r\n))" if "\r\n" in text else _newline(source)
+    either = r"(?:\r\n|\n(?<!\r\n))" if "\n" in old and "\r\n" in text else _newline(source)
     pattern = re.compile(either.join(map(re.escape, old_lines)))
     first = pattern.search(text)
     if first is None:
@@ -51,7 +51,10 @@ def apply(edit: Edit, source: Text, label: str) -> tuple[Text, int]:
             return source.with_line_ends(new, match.start())
         return _joined(new_lines, old_lines, re.findall(line_end, match[0]))
 
-    edited, count = pattern.subn(replacement, text)
+    if edit.get("all"):
+        edited, count = pattern.subn(replacement, text)
+    else:
+        edited, count = f"{text[: first.start()]}{replacement(first)}{text[first.end() :]}", 1
     return Text(edited, source.encoding, source.path), count
 
 
