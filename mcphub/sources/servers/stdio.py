@@ -44,7 +44,7 @@ class Process(Channel):
         self._input = Lines()
         self._messages = Lines(self._line, self._closed, LARGEST_MESSAGE, self._overflowed)
         self._output = _Output(printed)
-        self._files = [open(self.child.output, "rb", 0)]  # noqa: SIM115
+        self._pipes = [self.child.output]
         self._connected: list[Lines] = []
         # Its last words may still be in the pipes.
         self.child.exited.add_done_callback(
@@ -55,15 +55,14 @@ class Process(Channel):
         loop, channel = self._loop, self.child.channel
         program = await asyncio.to_thread(program_for, setting, self._config, self.child.temp)
         (their_input, ours), (messages, their_output) = os.pipe(), os.pipe()
-        self._files += [open(messages, "rb", 0), open(ours, "wb", 0)]  # noqa: SIM115
+        self._pipes += [messages, ours]
         try:
             socket.send_fds(channel, [MARK], [their_input, their_output])
         finally:
             os.close(their_input)
             os.close(their_output)
         for lines in (self._output, self._messages, self._input):
-            connect = loop.connect_write_pipe if lines is self._input else loop.connect_read_pipe
-            await connect(lambda: lines, self._files.pop(0))  # noqa: B023
+            await lines.connect_pipe(self._pipes.pop(0), writing=lines is self._input)
             self._connected.append(lines)
         channel.setblocking(False)
         await loop.sock_sendall(channel, encode(program))
@@ -91,8 +90,8 @@ class Process(Channel):
             child.kill()
             for lines in self._connected:
                 lines.transport.close()
-            for file in self._files:
-                file.close()
+            while self._pipes:
+                os.close(self._pipes.pop())
             self._loop.call_soon(child.channel.close)
 
     async def _exits(self, seconds: float) -> bool:
