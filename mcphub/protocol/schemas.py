@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from mcphub.codec import Json, decode, encode
 
@@ -28,7 +29,7 @@ def walk(schema: Any) -> Iterator[Json]:
                     waiting += value if isinstance(value, list) else [value]
 
 
-def current(schema: Json) -> Json:
+def _current(schema: Json) -> Json:
     """A copy in the 2020-12 dialect, in which every array says what its items are."""
     copy: Json = decode(encode(schema))
     renamed = "definitions" in copy and "$defs" not in copy
@@ -53,8 +54,16 @@ def _update(node: Json) -> None:
     for bound, strict in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(node.get(strict), bool) and node.pop(strict) and bound in node:
             node[strict] = node.pop(bound)
-    if not isinstance(node.get("required", []), list):
+    if not isinstance(required := node.get("required", []), list):
         del node["required"]
+    elif required:
+        node["required"] = list(dict.fromkeys(name for name in required if isinstance(name, str)))
+    if isinstance(properties := node.get("properties", {}), dict):
+        for name, form in properties.items():
+            if not isinstance(form, dict):
+                properties[name] = {"not": {}} if form is False else {}
+    else:
+        del node["properties"]
     if isinstance(node.get("dependencies"), dict):
         for name, needs in node.pop("dependencies").items():
             key = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
@@ -63,7 +72,7 @@ def _update(node: Json) -> None:
 
 def for_arguments(schema: Json) -> Json:
     """A plain object at the root. It may allow more than `schema`, which calls are checked by."""
-    root = current(schema)
+    root = _current(schema)
     properties, required = _merged(root, root, [_MOST_BRANCHES])
     choices = _listed(root.get("oneOf")) or _listed(root.get("anyOf"))
     needs = [" and ".join(_merged(each, root, [_MOST_BRANCHES])[1]) for each in choices]
@@ -84,7 +93,29 @@ def for_arguments(schema: Json) -> Json:
                 kept = {key: root[key] for key in ("allOf", "anyOf", "oneOf") if key in root}
                 fitted["$defs"] = {**_named(fitted.get("$defs")), "root": kept}
                 node["$ref"] = "#/$defs/root" + reference[1:]
+    for node in _unresolved(fitted):
+        del node["$ref"]
     return fitted
+
+
+def for_results(schema: Json) -> Json | None:
+    """None where a client, which checks each result by it, could not use it."""
+    root = _current(schema)
+    return root if root.get("type") == "object" and not _unresolved(root) else None
+
+
+def _unresolved(root: Json) -> list[Json]:
+    """The parts whose `$ref` leads to nothing in the schema itself."""
+    nodes = list(walk(root))
+    names = {"#", *(f"#{node['$anchor']}" for node in nodes if "$anchor" in node)}
+    names |= {str(node["$id"]) for node in nodes if "$id" in node}
+    return [
+        node
+        for node in nodes
+        if "$ref" in node
+        and str(node["$ref"]) not in names
+        and not isinstance(_target(node["$ref"], root), dict | bool)
+    ]
 
 
 def _merged(node: Any, root: Json, budget: list[int]) -> tuple[Json, list[str]]:
@@ -117,8 +148,9 @@ def _merged(node: Any, root: Json, budget: list[int]) -> tuple[Json, list[str]]:
 def _target(reference: Any, root: Any) -> Any:
     if not isinstance(reference, str) or not reference.startswith("#/"):
         return None
-    for name in reference[2:].split("/"):
-        root = _named(root).get(name.replace("~1", "/").replace("~0", "~"))
+    for name in unquote(reference[2:]).split("/"):
+        parts = {str(at): each for at, each in enumerate(_listed(root))} or _named(root)
+        root = parts.get(name.replace("~1", "/").replace("~0", "~"))
     return root
 
 

@@ -106,6 +106,7 @@ TOOLS = {
     **{each.__name__: each for each in (ask, chatter, raw, attempt, daemon, crash, noise, notify)},
     "count": lambda _: text(next(counter)),
     "wait": lambda _, gate: text(wait_for(gate)),
+    "sleep": lambda _, seconds: time.sleep(seconds) or text("slept"),
     "cancelled": lambda _: text(cancelled),
     "facts": lambda request: text(
         {"pid": os.getpid(), "env": dict(os.environ), "meta": request["params"].get("_meta")}

@@ -263,6 +263,43 @@ async def test_another_hub_attaches_over_each_transport(hub, site, way):
     assert json.loads(body["result"]["content"][0]["text"])["meta"] == {"traceparent": TRACE}
 
 
+def test_a_plugin_that_runs_alone_attaches_by_its_url_or_its_command(site):
+    alone = site.start(site.command("--port=0", program="ums-calc"))
+    command, *args = site.command("--stdio", program="ums-calc")
+    near = {"command": command, "args": args, "env": {"MCPHUB_HOME": str(site.folder / "own")}}
+    hub = serve(site, {"far": {"url": f"{alone.url}/mcp", "headers": bearer(alone)}, "near": near})
+    for name in ("far_ums-calc", "near_ums-calc"):
+        assert hub.call(name, expression="6 * 7") == {"result": 42}
+
+
+@pytest.mark.parametrize("era", ERAS)
+async def test_a_tool_set_to_ask_reaches_its_server_only_once_approved(site, era):
+    actions = iter(["decline", "accept"])
+
+    async def answer(context, params):
+        fields = dict.fromkeys(params.requested_schema["properties"], True)
+        return types.ElicitResult(action=next(actions), content=fields)
+
+    hub = serve(site, {"s": scripted(site)}, tools={"s_*": "ask"})
+    async with hub.client(era, elicitation_callback=answer) as client:
+        assert (await client.call_tool("s_count", {})).is_error
+        assert text(await client.call_tool("s_count", {})) == 1
+    until(lambda: [e for e in site.log("call") if (e["tool"], e["outcome"]) == ("s_count", "ok")])
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+async def test_a_servers_list_changes_reach_a_client_of_either_era(hub, legacy):
+    heard = set()
+    connection = await connect(f"{hub.url}/mcp", bearer(hub), legacy=legacy)
+    connection.on_notification = lambda method, _: heard.add(method)
+    await connection.follow_lists()
+    for change in (f"{kind}/list_changed" for kind in ("tools", "prompts", "resources")):
+        await eventually(
+            lambda c=change: hub.call("s_notify", method=c) and f"notifications/{c}" in heard
+        )
+    await connection.close()
+
+
 @pytest.mark.parametrize("legacy", [False, True])
 def test_a_remote_server_that_restarts_is_found_again(site, tmp_path_factory, legacy):
     far = Site(tmp_path_factory.mktemp("far"))

@@ -17,6 +17,23 @@ from tests.support import until
 SECRET = "sk-0123456789abcdef"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def long_calls(module_site):
+    """Calls of 35 s, begun before the other tests so that nothing waits for them.
+
+    Each passes through two hubs with the default limit of 60 s: over HTTP or SSE, then stdio.
+    """
+    site, ways = module_site, {"http": "/mcp", "sse": "/sse"}
+    inner = serve(site, {"s": scripted(site)})
+    key = {"Authorization": f"Bearer {inner.token}"}
+    far = {name: {"url": inner.url + path, "headers": key} for name, path in ways.items()}
+    (settings := site.folder / "outer.json").write_text(json.dumps({"mcpServers": far}))
+    outer = site.serve(*far, options=["--config", settings])
+    pool = ThreadPoolExecutor()
+    yield [pool.submit(value, outer, f"{name}_s_sleep", seconds=35) for name in far]
+    pool.shutdown(wait=False)
+
+
 def test_broken_servers_hide_no_other_and_each_says_why(site):
     broken = {
         "missing": {"command": "no-such-program"},
@@ -184,3 +201,7 @@ def test_a_confined_server_reaches_only_what_its_entry_names(site):
     assert may("wide", "write", str(files["other"]))
     assert not may("wide", "read", str(site.home / "secrets.json"))
     assert not may("wide", "write", str(site.home / "config.json"))
+
+
+def test_a_long_call_within_its_limit_succeeds(long_calls):
+    assert [call.result() for call in long_calls] == ["slept", "slept"]

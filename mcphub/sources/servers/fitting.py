@@ -2,6 +2,11 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
 
 from mcphub.codec import Json
 from mcphub.protocol import schemas
@@ -9,7 +14,14 @@ from mcphub.tools import NAME_PATTERN, ToolSpec
 
 _LONGEST_NAME = 51
 _MARK_DIGITS = 8
-_OPTIONAL = {"title": str, "description": str, "annotations": dict, "icons": list, "_meta": dict}
+_HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
+_TOOL = {
+    **dict.fromkeys(("title", "description"), str),
+    **dict.fromkeys(("inputSchema", "outputSchema", "annotations", "_meta"), dict),
+    "icons": list[Json],
+}
+_ANNOTATIONS = {"title": str, **dict.fromkeys(_HINTS, bool)}
+_ICON = {"src": str, "mimeType": str, "sizes": list[str], "theme": Literal["light", "dark"]}
 
 
 def plain(text: str) -> str:
@@ -30,13 +42,32 @@ def listed_name(prefix: str, name: str) -> str:
     return f"{plain(whole)[:room]}_{mark}"
 
 
+def needs_task(tool: Json) -> bool:
+    """Whether a tool runs only as a task, which the hub never asks for."""
+    execution = tool.get("execution")
+    return isinstance(execution, dict) and execution.get("taskSupport") == "required"
+
+
 def fitted(tool: Json, name: str, server: str) -> ToolSpec:
     """One malformed field would make a strict client reject the whole list, so it is left out."""
-    definition = {k: v for k, v in tool.items() if isinstance(v, _OPTIONAL.get(k, object))}
-    original = schema if isinstance(schema := tool.get("inputSchema"), dict) else {}
+    definition = _well_formed(tool, _TOOL)
+    original = definition.get("inputSchema", {})
     definition |= {"name": name, "inputSchema": schemas.for_arguments(original)}
-    definition.pop("execution", None)  # The hub does not run calls as tasks.
-    output = definition.pop("outputSchema", None)
-    if isinstance(output, dict) and output.get("type") == "object":
-        definition["outputSchema"] = schemas.current(output)
+    definition.pop("execution", None)
+    if output := schemas.for_results(definition.pop("outputSchema", {})):
+        definition["outputSchema"] = output
+    if "annotations" in definition:
+        definition["annotations"] = _well_formed(definition["annotations"], _ANNOTATIONS)
+    if "icons" in definition:
+        icons = (_well_formed(icon, _ICON) for icon in definition["icons"])
+        definition["icons"] = [icon for icon in icons if "src" in icon]
     return ToolSpec(definition, server, schema=original)
+
+
+def _well_formed(fields: Json, types: Mapping[str, Any]) -> Json:
+    """Those of the fields that have their type, or have none that is known."""
+    kept = {}
+    for key, value in fields.items():
+        with suppress(msgspec.ValidationError):
+            kept[key] = msgspec.convert(value, types[key]) if key in types else value
+    return kept

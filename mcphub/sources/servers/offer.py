@@ -6,7 +6,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from mcphub.codec import Json
-from mcphub.sources.servers.fitting import fitted, listed_name
+from mcphub.sources.servers.fitting import fitted, listed_name, needs_task
 from mcphub.sources.servers.pins import Pins
 from mcphub.tools import ToolSpec
 
@@ -35,6 +35,7 @@ class Offer:
     async def update(self, tools: dict[str, Json]) -> bool:
         """Take up the server's list. False if that changes nothing."""
         source, self.is_live = self._source, True
+        tools = {name: tool for name, tool in tools.items() if not needs_task(tool)}
         basis = tools, source.prefix, source.setting.trust
         if basis == self._basis and not self.is_outdated():
             return False

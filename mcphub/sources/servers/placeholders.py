@@ -49,7 +49,8 @@ def resolve(server: str, setting: ServerSetting, stored: Secrets) -> Resolved:
             return value or default
         if value is None:
             raise HubError(
-                f"needs {key}. Set that variable for the hub, or store it with: mcphub servers add"
+                f"needs {key}. Set that variable for the hub, or store it with: "
+                f"mcphub servers key {server}"
             )
         return value
 

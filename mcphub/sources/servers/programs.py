@@ -31,6 +31,7 @@ _PASSED_ON = (
     *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
 )
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".jar", ".sh")
+_BESIDE_BIN = ("bin", "lib", "pyvenv.cfg", "ssl/openssl.cnf", "ssl/cert.pem", "ssl/cacert.pem")
 
 
 def program_for(setting: ServerSetting, config: Config, temp: str) -> Program:
@@ -88,9 +89,7 @@ def _installation(path: str, search: str, depth: int = 0) -> Iterator[str]:
         if found:
             yield folder + found
         elif os.path.basename(folder := os.path.dirname(each)) == "bin":
-            yield from (
-                f"{os.path.dirname(folder)}/{part}" for part in ("bin", "lib", "pyvenv.cfg")
-            )
+            yield from (f"{os.path.dirname(folder)}/{part}" for part in _BESIDE_BIN)
     with suppress(OSError), open(path, "rb") as file:
         if (line := os.fsdecode(file.readline(512))).startswith("#!") and depth < 3:
             words = [word for word in line[2:].split() if not word.startswith("-")]
