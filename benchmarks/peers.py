@@ -10,7 +10,7 @@ from pathlib import Path
 _TOOLS = Path(__file__).resolve().parent.parent / ".tools"
 _SERVERS = Path(__file__).with_name("servers")
 _BIN = Path(sys.executable).parent
-_FAST_HTTP = ("uvloop", "httptools")
+FAST_HTTP = ("uvloop", "httptools")
 
 
 def search_path() -> str:
@@ -37,13 +37,13 @@ def npm(name: str, *packages: str) -> Path:
 
 def python_sdk() -> list[str | Path]:
     """The official Python SDK with the tool `add`: on stdio, or on HTTP if a port is added."""
-    python = pypi("python-sdk", "mcp==2.4.1", *_FAST_HTTP) / "python"
+    python = pypi("python-sdk", "mcp==2.4.1", *FAST_HTTP) / "python"
     return [python, _SERVERS / "python_sdk.py"]
 
 
 def fastmcp() -> list[str | Path]:
     """FastMCP with the tool `add`. Add a port, and then a command to proxy that instead."""
-    python = pypi("fastmcp", "fastmcp==4.2.12", *_FAST_HTTP) / "python"
+    python = pypi("fastmcp", "fastmcp==4.2.12", *FAST_HTTP) / "python"
     return [python, _SERVERS / "fast_mcp.py"]
 
 
