@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-import zipfile
+from zipfile import ZipFile
 
 import pytest
 
@@ -90,9 +90,9 @@ def test_wheels_and_the_plugin_tutorial(site, source):
     with ThreadPoolExecutor() as pool:
         plugins = (source / "plugins" / name for name in PLUGINS)
         wheels = list(pool.map(wheel, [source, *plugins]))
-    pages = (REPOSITORY / "mcphub/console/static").rglob("*.*")
-    with zipfile.ZipFile(wheels[0]) as core:
-        assert {str(page.relative_to(REPOSITORY)) for page in pages} - set(core.namelist()) == set()
+    files = (path for path in (source / "mcphub").rglob("*") if path.is_file())
+    with ZipFile(wheels[0]) as core:  # Pages, templates and the catalogue ship with the code.
+        assert {str(path.relative_to(source)) for path in files} <= set(core.namelist())
     environment = Environment(site)
     environment.add_one_plugin_at_a_time(*wheels)
     assert "brave-search" in environment.run("mcphub", "servers", "search", "--offline")
