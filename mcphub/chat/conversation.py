@@ -4,6 +4,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import date
 
+from msgspec.structs import replace
+
 from mcphub.chat.events import Done, Error, Event, Text
 from mcphub.chat.history import Transcript
 from mcphub.chat.messages import UNFINISHED, Call, Reply, Result, Undone, User, turns
@@ -21,12 +23,18 @@ _NOT_RUN = "Not run: the turn was stopped."
 
 
 class Conversation:
-    """A chat with a model that uses tools. It takes one turn at a time."""
+    """A chat with a model that uses tools. It takes one turn at a time.
 
-    def __init__(self, model: Model, tools: Toolbox, transcript: Transcript | None = None) -> None:
+    `hub` is the tools' address, if they are not this home's. Each hub numbers its own changes.
+    """
+
+    def __init__(
+        self, model: Model, tools: Toolbox, transcript: Transcript | None = None, hub: str = ""
+    ) -> None:
         self.model = model
         self.tools = tools
         self.transcript = transcript or Transcript()
+        self._hub = hub
 
     async def send(self, text: str) -> AsyncGenerator[Event, None]:
         """Take a turn. The last event is `Done` or `Error`.
@@ -46,30 +54,33 @@ class Conversation:
             last = Error(str(error))
         yield last
 
-    def undoable(self) -> list[str]:
+    def _undoable(self) -> list[str]:
         """The changes, oldest first, of the last turn that has any left to undo."""
         messages = self.transcript.messages
-        undone = {each.change for each in messages if isinstance(each, Undone)}
+        undone = {(each.change, each.hub) for each in messages if isinstance(each, Undone)}
         for turn in reversed(turns(messages)):
-            made = [each.change for each in turn if isinstance(each, Result) and each.change]
-            if left := [change for change in made if change not in undone]:
-                return left
+            made = [(r.change, r.hub) for r in turn if isinstance(r, Result) and r.change]
+            if left := [each for each in made if each not in undone]:
+                if (hub := left[0][1]) != self._hub:
+                    way = f"with --url {hub}" if hub else "without --url"
+                    raise HubError(f"Another hub made those changes. Go on with this chat {way}.")
+                return [change for change, _ in left]
         return []
 
     async def undo(self) -> list[str]:
-        """Revert the `undoable` changes, newest first, and return their ids.
+        """Revert the last turn that has changes left, newest first, and return their ids.
 
         Raises `HubError` at one that cannot be reverted; the older ones then stay as they are.
         """
         if not self.transcript.messages:
             return []
         with self.transcript.writing():
-            changes = self.undoable()[::-1]
+            changes = self._undoable()[::-1]
             for count, change in enumerate(changes):
                 result = await execute(self.tools, Call("", "undo", {"change": change}))
                 if result.is_error and _UNDONE_ELSEWHERE not in result.text:
                     raise HubError(f"Undid {count} of {len(changes)} changes. {result.text}")
-                self.transcript.add(Undone(change))
+                self.transcript.add(Undone(change, self._hub))
         return changes
 
     async def _steps(self) -> AsyncGenerator[Event, None]:
@@ -111,7 +122,10 @@ class Conversation:
             result = await execute(self.tools, call)
         except StoppedTooLate as stopped:
             text = f"The turn was stopped, but this call had made the change {stopped.change}."
-            self.transcript.add(Result(call.id, call.name, text, change=stopped.change))
+            self._record(Result(call.id, call.name, text, change=stopped.change))
             raise
-        self.transcript.add(result)
+        self._record(result)
         return result
+
+    def _record(self, result: Result) -> None:
+        self.transcript.add(replace(result, hub=self._hub) if result.change else result)

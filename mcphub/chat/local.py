@@ -4,13 +4,10 @@ import asyncio
 import time
 
 from mcphub.changes.history import change_id, change_number
-from mcphub.chat.toolbox import Outcome, StoppedTooLate
+from mcphub.chat.toolbox import COMMIT_SECONDS, Outcome, StoppedTooLate, tool_called
 from mcphub.codec import Json
 from mcphub.hub.hub import Hub
 from mcphub.sources.source import Caller
-
-_COMMIT_SECONDS = 1.0
-"""How long before a call's end its change may bear its time."""
 
 
 class HubTools:
@@ -24,13 +21,12 @@ class HubTools:
         return self._hub.catalog.listing(self._hub.clients.get(self._caller.client))
 
     async def call(self, name: str, arguments: Json) -> Outcome:
-        tool = str(arguments.get("name")) if name == "call_tool" else name
-        started = time.time()
+        tool, started = tool_called(name, arguments), time.time()
         try:
             result = await self._hub.call(name, arguments, self._caller)
         except asyncio.CancelledError:
             # A commit that has begun runs to its end, and the journal's work is done in order.
-            since = max(started, time.time() - _COMMIT_SECONDS)
+            since = max(started, time.time() - COMMIT_SECONDS)
             if change := await self._hub.changes.run(self._made_since, tool, since):
                 raise StoppedTooLate(change) from None
             raise

@@ -49,12 +49,15 @@ class Result(Tagged, frozen=True):
     """What to pass to `undo`, if the call changed files."""
     images: tuple[Json, ...] = ()
     """MCP image blocks."""
+    hub: str = ""
+    """The address of the hub that made `change`, unless that was this home's."""
 
 
 class Undone(Tagged, frozen=True):
     """The person reverted a change."""
 
     change: str
+    hub: str = ""
 
 
 Message = User | Reply | Result | Undone

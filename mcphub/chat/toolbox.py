@@ -7,6 +7,9 @@ from mcphub.chat.messages import Call, Result
 from mcphub.codec import Json, encode
 from mcphub.errors import HubError
 
+COMMIT_SECONDS = 1.0
+"""How long before a call's end its change may bear its time."""
+
 
 class Outcome(NamedTuple):
     result: Json
@@ -28,6 +31,11 @@ class Toolbox(Protocol):
 
     async def call(self, name: str, arguments: Json) -> Outcome:
         """May raise `HubError`."""
+
+
+def tool_called(name: str, arguments: Json) -> str:
+    """The tool that does a call's work."""
+    return str(arguments.get("name")) if name == "call_tool" else name
 
 
 async def execute(tools: Toolbox, call: Call) -> Result:

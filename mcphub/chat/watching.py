@@ -14,7 +14,7 @@ from pathlib import Path
 
 from watchfiles import Change, DefaultFilter, awatch
 
-from mcphub.chat.toolbox import Outcome, Toolbox
+from mcphub.chat.toolbox import Outcome, Toolbox, tool_called
 from mcphub.codec import Json, encode, portable
 from mcphub.files.sandbox import ancestors
 
@@ -34,6 +34,7 @@ class Watch:
         self._known: dict[str, _Stamp] = {}
         self._news: dict[str, str] = {}
         self._harmless: set[str] = set()
+        self._calling = ""
 
     async def definitions(self) -> list[Json]:
         tools = await self._tools.definitions()
@@ -43,11 +44,17 @@ class Watch:
     async def call(self, name: str, arguments: Json) -> Outcome:
         if name in self._harmless:
             return await self._tools.call(name, arguments)
+        self._calling = tool_called(name, arguments)
         self._note(self._refresh([self._folder]))
         outcome = await self._tools.call(name, arguments)
         touched = await self._touched(name, outcome) if self._touched else None
         self._refresh([self._folder] if touched is None else touched)
         return outcome
+
+    def waited(self) -> None:
+        """What changed while a call waited for a person is not its work, if it has not begun."""
+        if self._calling != "run_operation":
+            self._note(self._refresh([self._folder]))
 
     async def messages(self, instruction: str) -> AsyncGenerator[str, None]:
         """First "", once the watch is in place; then a message for each batch of changes."""

@@ -93,7 +93,9 @@ def chat(
     if url:
         import asyncio
 
-        status = asyncio.run(program.with_running_hub(url, token, client))
+        from mcphub.chat.remote import locate
+
+        status = asyncio.run(program.with_running_hub(locate(config, url, token, client)))
     else:
         status = options.run(lambda server: program.with_own_hub(server.hub, client))
     sys.exit(status)

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from mcphub.chat import Model, resolve
@@ -10,6 +12,14 @@ def only_the_stand_ins_key(monkeypatch):
     for name in ("OPENAI", "ANTHROPIC", "GEMINI", "GOOGLE", "DEEPSEEK", "OLLAMA"):
         monkeypatch.delenv(f"{name}_API_KEY", raising=False)
     monkeypatch.setenv("LLM_API_KEY", KEY)
+
+
+@pytest.fixture(autouse=True)
+def no_certificates_to_load(request, monkeypatch):
+    """The stand-ins speak plain HTTP, and reading a bundle costs more than a request to them."""
+    if "live" not in request.fixturenames:
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", os.devnull)
 
 
 @pytest.fixture(params=PROVIDERS)

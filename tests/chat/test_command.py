@@ -113,6 +113,34 @@ def test_a_conversation_in_a_terminal(site, local, terminal):
     assert not [bad for bad in ("\x1b]", "\x1b[2J", "\x07", "\x9b", "\u202e") if bad in shown]
 
 
+def test_watching_and_undoing_with_a_running_hub(site, local, terminal):
+    site.configure(llm=local.llm, tools={"ums-writefile": "ask"})
+    hub = site.serve(*ONLY)
+    running = "--url", hub.url, "--token", hub.token
+    (site.root / "a.txt").write_text("old\n")
+    local.script(Say("", WRITE), Say("Noted."), Say("Seen."))
+    watch = terminal(*running, "--watch", site.root, "Note it")
+    watch.expect_exact("Watching")
+    (site.root / "one.txt").touch()
+    watch.expect_exact("+new")
+    (site.root / "meanwhile.txt").touch()
+    enter(watch, "y")
+    watch.expect_exact("Seen.")
+    watch.sendintr()
+    watch.expect(pexpect.EOF)
+    assert watch.wait() == 0
+    assert local.requests[2].said[-1].endswith(f':\n- created "{site.root}/meanwhile.txt"')
+
+    chat = terminal(*running, "--continue")
+    enter(chat, "/tools")
+    chat.expect_exact("edit_file: ")
+    enter(chat, "/undo")
+    chat.expect_exact("+old")
+    enter(chat, "y")
+    chat.expect_exact("Undid c1.")
+    assert (site.root / "a.txt").read_text() == "old\n"
+
+
 def test_watching_a_folder(site, local):
     site.configure(llm=local.llm)
     outside = site.run("chat", "--watch", site.user, "Note it", only=ONLY)

@@ -115,6 +115,53 @@ async def test_broken_arguments_and_unknown_tools_go_back_to_the_model(name, mod
     assert tools.words == ["fine"]
 
 
+@pytest.mark.parametrize("streaming", [True, False])
+async def test_calls_without_ids_get_their_own(local, model_of, streaming):
+    local.api.calls = lambda say, calls=local.api.calls: [
+        {key: value for key, value in call.items() if key != "id"} for call in calls(say)
+    ]
+    local.script(Say("", echo("one"), echo("two")), Say("Both."))
+    assert (await turn(Conversation(model_of(local, streaming), Echo())))[-1] == Done("Both.")
+    assert local.requests[1].results == ['{"echo":"one"}', '{"echo":"two"}']
+
+
+async def test_a_union_at_a_schemas_root_fails_no_request(provider, model_of):
+    choices = [{"properties": {key: {"type": "string"}}, "required": [key]} for key in "ab"]
+    schema = {"properties": {"title": {"type": "string"}}, "oneOf": choices}
+    provider.script(Say("Fine."))
+    await model_of(provider).reply("Go", [{"name": "either", "inputSchema": schema}])
+    assert set(provider.requests[0].tools["either"]["properties"]) == {"title", "a", "b"}
+
+
+@pytest.mark.parametrize("name", ["openai", "anthropic", "deepseek"])
+async def test_a_call_cut_off_at_the_limit_is_not_run(name, model_of):
+    with StandIn(name) as provider:
+        provider.script(Say("", echo("whole"), ("echo", ""), cut=True), Say("Sorry."))
+        events = await turn(Conversation(model_of(provider), tools := Echo()))
+    assert events[-1] == Done("Sorry.")
+    assert tools.words == ["whole"]
+    assert "not a complete JSON object" in provider.requests[1].results[1]
+
+
+@pytest.mark.parametrize("name", ["openai", "anthropic", "gemini"])
+async def test_a_stream_that_ends_early_is_no_answer(name, model_of):
+    with StandIn(name) as provider:
+        provider.api.stream = lambda *asked, whole=provider.api.stream: list(whole(*asked))[:-2]
+        provider.script(Say("The first half and the second", echo("one")))
+        events = await turn(Conversation(model_of(provider), tools := Echo()))
+    assert events[-1].text.endswith("broke off. Ask again.")
+    assert tools.words == []
+
+
+@pytest.mark.parametrize("name", ["openai", "openai-compatible"])
+async def test_an_address_that_is_no_model_is_one_line(name, model_of):
+    with StandIn(name) as provider:
+        provider.api.whole = lambda *_: {"welcome": True}
+        provider.script(Say())
+        (error,) = await turn(Conversation(model_of(provider, streaming=False), Echo()))
+    assert error.text.endswith("Check the base URL.")
+
+
 async def test_an_image_goes_only_to_models_that_see(provider, model_of):
     provider.script(Say("", echo("picture")), Say("Seen."))
     assert (await turn(Conversation(model_of(provider), Echo())))[-1] == Done("Seen.")
@@ -129,8 +176,9 @@ async def test_the_step_limit_is_stated_and_the_chat_goes_on(local, model_of):
     assert (await turn(conversation, "go on"))[-1] == Done("Finished.")
 
 
-async def test_a_rate_limit_is_waited_out(provider, model_of):
-    provider.script(Fail(429, "Slow down", retry_after=0), Say("Now."))
+async def test_a_rate_limit_and_an_overload_are_waited_out(provider, model_of):
+    provider.script(Fail(429, "Slow down", retry_after=0), Fail(503, "Full", retry_after=0))
+    provider.script(Say("Now."))
     events = await turn(Conversation(model_of(provider), Echo()))
     assert "Slow down. Trying again in 0 s." in of(Notice, events)[0].text
     assert events[-1] == Done("Now.")
@@ -143,13 +191,20 @@ async def test_a_lasting_rate_limit_ends_the_turn(local, model_of, wait, attempt
     assert len(local.requests) == attempts
 
 
+async def test_a_spent_quota_is_not_waited_for(local, model_of):
+    local.script(*[Fail(429, "Quota exceeded", retry_after=0, code="insufficient_quota")] * 2)
+    (error,) = await turn(Conversation(model_of(local), Echo()))
+    assert "Quota exceeded" in error.text
+    assert len(local.requests) == 1
+
+
 @pytest.mark.parametrize("name", ["openai", "anthropic", "gemini", "deepseek"])
 async def test_a_bad_key_is_one_line_without_the_key(name, model_of, monkeypatch):
     monkeypatch.setenv("LLM_API_KEY", "sk-wrong-secret")
     with StandIn(name) as provider:
         events = await turn(Conversation(model_of(provider), Echo()))
-    line = f"{name} refused the API key in LLM_API_KEY: Incorrect API key provided: [key]."
-    assert events == [Error(line)]
+    said = provider.refusals[0].replace("sk-wrong-secret", "[key]")
+    assert events == [Error(f"{name} refused the API key in LLM_API_KEY: {said}.")]
 
 
 async def test_an_unreachable_provider_is_one_line(provider, model_of):

@@ -141,9 +141,8 @@ def test_undo_stops_before_it_loses_later_work(hub, local, chat):
     assert contents(hub.root) == {"a": "my own work"}
 
 
-def test_a_change_that_a_stop_came_too_late_for_can_be_undone(hub, local, chat, monkeypatch):
-    local.script(Say("", write("a")))
-    conversation, editor = chat(local), hub.server.hub.changes.editor
+def stop_during_the_commit(hub, conversation):
+    editor = hub.server.hub.changes.editor
     committing, stopped, apply = threading.Event(), threading.Event(), editor.apply
 
     def slow_apply(*args, **kwargs):
@@ -151,7 +150,7 @@ def test_a_change_that_a_stop_came_too_late_for_can_be_undone(hub, local, chat, 
         stopped.wait(60)
         apply(*args, **kwargs)
 
-    async def stop_during_the_commit():
+    async def stop():
         task = asyncio.create_task(turn(conversation))
         await asyncio.to_thread(committing.wait, 60)
         task.cancel()
@@ -159,8 +158,14 @@ def test_a_change_that_a_stop_came_too_late_for_can_be_undone(hub, local, chat, 
         await asyncio.wait([task])
         return task.cancelled()
 
-    monkeypatch.setattr(editor, "apply", slow_apply)
-    assert hub.run(stop_during_the_commit())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(editor, "apply", slow_apply)
+        assert hub.run(stop())
+
+
+def test_a_change_that_a_stop_came_too_late_for_can_be_undone(hub, local, chat):
+    local.script(Say("", write("a")))
+    stop_during_the_commit(hub, conversation := chat(local))
     assert contents(hub.root) == {"a": "new"}
     hub.run(conversation.undo())
     assert contents(hub.root) == {}

@@ -78,8 +78,11 @@ class Exchange:
                     )
                     if response.text:
                         yield Text(response.text)
-        except (errors.AgentRunError, errors.UserError) as error:
+        # The library meets some JSON that is not an answer with a TypeError.
+        except (errors.AgentRunError, errors.UserError, TypeError) as error:
             raise self._explained(error) from error
+        if response.state == "incomplete":
+            raise self._broken_off()
         reply, reason = to_reply(response, messages), _CUT_SHORT.get(response.finish_reason or "")
         if not reply.text.strip() and not reply.calls:
             raise HubError(reason or f"{self._endpoint.model} gave an empty answer. Ask again.")
@@ -87,9 +90,17 @@ class Exchange:
             yield Notice(reason)
         yield reply
 
+    @property
+    def _url(self) -> httpx2.URL:
+        return httpx2.URL(self._model.base_url or "").copy_with(userinfo=b"")
+
+    def _broken_off(self) -> HubError:
+        name = self._endpoint.name
+        return HubError(f"The connection to {name} at {self._url} broke off. Ask again.")
+
     def _explained(self, error: Exception) -> HubError:
         endpoint, said = self._endpoint, _provider_message(error)
-        name, url = endpoint.name, httpx2.URL(self._model.base_url or "").copy_with(userinfo=b"")
+        name, url = endpoint.name, self._url
         if endpoint.key and len(endpoint.key) > 7:
             said = said.replace(endpoint.key, "[key]")
         said = " ".join(said.split())[:300].rstrip(".")
@@ -105,7 +116,7 @@ class Exchange:
             return HubError(f"{name} refused the API key in {endpoint.key_source}: {said}.")
         if isinstance(error, errors.ModelConnectionError):
             if error.phase in ("read", "write"):
-                return HubError(f"The connection to {name} at {url} broke off. Ask again.")
+                return self._broken_off()
             return HubError(f"Cannot reach {name} at {url}. Check the address, and that it is up.")
         if isinstance(error, _PASSING):
             return Busy(f"{name} is busy or failing: {said}.", error.retry_after)
@@ -116,6 +127,8 @@ class Exchange:
             return HubError(f"{url} has no model {endpoint.model!r} ({said}). {advice}.")
         if isinstance(error, errors.ModelRequestRejectedError):
             return Refused(f"{name} refused the request: {said}.")
+        if isinstance(error, errors.ModelInvalidResponseError | TypeError):
+            return HubError(f"{url} does not answer as {name} does ({said}). Check the base URL.")
         return HubError(f"The request to {name} at {url} failed: {said}.")
 
 

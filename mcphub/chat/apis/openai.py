@@ -2,10 +2,11 @@
 
 from collections.abc import AsyncIterator
 
-from openai.types.chat import ChatCompletionChunk
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from pydantic_ai.models import Model
 from pydantic_ai.models.deepseek import DeepSeekChatModel
 from pydantic_ai.models.openai import (
+    LenientChatCompletion,
     OpenAIChatModel,
     OpenAIResponsesModel,
     OpenAIResponsesModelSettings,
@@ -45,6 +46,13 @@ class _CompatibleModel(OpenAIChatModel):
     @property
     def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
         return _NumberedCalls
+
+    def validate_completion(self, response: ChatCompletion) -> LenientChatCompletion:
+        """Some servers give calls no `id`."""
+        for choice in response.choices or ():
+            for call in (choice.message and choice.message.tool_calls) or ():
+                call.id = call.id or ""
+        return super().validate_completion(response)
 
 
 def build(endpoint: Endpoint) -> Model:

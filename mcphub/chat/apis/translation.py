@@ -11,6 +11,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from mcphub.chat.messages import Call, Message, Reply, Result, User
 from mcphub.codec import Json, decode
+from mcphub.protocol.schemas import for_arguments
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp")
 """What every provider that sees images accepts."""
@@ -21,7 +22,7 @@ def tool_definition(tool: Json) -> ToolDefinition:
     return ToolDefinition(
         name=tool["name"],
         description=tool.get("description"),
-        parameters_json_schema=tool["inputSchema"],
+        parameters_json_schema=for_arguments(tool["inputSchema"]),
         strict=False,
     )
 
@@ -73,12 +74,16 @@ def to_reply(response: ai.ModelResponse, earlier: Sequence[Message]) -> Reply:
         if not part.tool_call_id or part.tool_call_id in taken:
             part.tool_call_id = f"call_{secrets.token_hex(8)}"
         taken.add(part.tool_call_id)
-        calls.append(Call(part.tool_call_id, part.tool_name, _arguments(part.args)))
+        is_cut = response.finish_reason == "length" and part is response.parts[-1]
+        calls.append(Call(part.tool_call_id, part.tool_name, _arguments(part.args, is_cut)))
     native = ai.ModelMessagesTypeAdapter.dump_python([response], mode="json", exclude_none=True)
     return Reply(response.text or "", tuple(calls), native[0])
 
 
-def _arguments(sent: str | Json | None) -> Json | str:
+def _arguments(sent: str | Json | None, is_cut: bool) -> Json | str:
+    """Where the answer was cut, only a text that parses is known to hold all the arguments."""
+    if is_cut and not (isinstance(sent, str) and sent.strip()):
+        return ""
     if not isinstance(sent, str):
         return sent or {}
     try:

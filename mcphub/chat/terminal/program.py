@@ -1,10 +1,11 @@
 """One run of `mcphub chat`: a conversation, a single question, or a watched folder."""
 
 import asyncio
+import sys
 from contextlib import aclosing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mcphub.chat import providers
 from mcphub.chat.conversation import Conversation
@@ -21,6 +22,9 @@ from mcphub.hub.approvals import approval_text
 from mcphub.hub.hub import Hub
 from mcphub.sources.source import Caller
 
+if TYPE_CHECKING:
+    from mcphub.chat.remote import RunningHub
+
 _INTERRUPTED = 130
 
 
@@ -34,7 +38,7 @@ class Program:
         self._text, self._watch = text, watch
         self._first = model.endpoint
         self._screen = Screen()
-        self._confirm = partial(confirm, self._screen)
+        self._watching: Watch | None = None
 
     async def with_own_hub(self, hub: Hub, client: str) -> int:
         caller = Caller(
@@ -45,9 +49,32 @@ class Program:
         tools = HubTools(hub, caller)
         return await self._run(tools, tools.touched)
 
-    async def _run(self, tools: Toolbox, touched: Touched | None) -> int:
-        watch = self._watch and Watch(self._watch, tools, self._config.home, touched)
-        conversation = Conversation(self._model, watch or tools, self._transcript)
+    async def with_running_hub(self, hub: "RunningHub") -> int:
+        from mcphub.chat.remote import RemoteTools
+
+        tools = RemoteTools(
+            hub,
+            self._confirm if sys.stdin.isatty() else None,
+            self._screen.progress,
+            self._config.settings.limits.approval_seconds,
+        )
+        try:
+            await tools.definitions()  # A wrong address or token shows before anything is typed.
+            return await self._run(tools, None, "" if hub.is_own else hub.url)
+        finally:
+            await tools.close()
+
+    async def _confirm(self, question: str) -> bool:
+        try:
+            return await confirm(self._screen, question)
+        finally:
+            if self._watching:
+                self._watching.waited()
+
+    async def _run(self, tools: Toolbox, touched: Touched | None, hub: str = "") -> int:
+        watch = Watch(self._watch, tools, self._config.home, touched) if self._watch else None
+        self._watching = watch
+        conversation = Conversation(self._model, watch or tools, self._transcript, hub)
         session = Session(conversation, self._screen, self._choose)
         if not self._text:
             # The library loads while the person types. A failure shows at the first turn.

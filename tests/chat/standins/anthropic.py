@@ -6,7 +6,12 @@ from itertools import count
 
 from tests.chat.standins.script import HOLD, Request, as_text, pieces, require, text_of
 
-_ERRORS = {401: "authentication_error", 404: "not_found_error", 429: "rate_limit_error"}
+_ERRORS = {
+    401: "authentication_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+}
 
 
 def _uncached(value):

@@ -5,7 +5,12 @@ from base64 import b64decode, b64encode
 
 from tests.chat.standins.script import HOLD, Request, pieces, require
 
-_STATUSES = {401: "UNAUTHENTICATED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
+_STATUSES = {
+    401: "UNAUTHENTICATED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    503: "UNAVAILABLE",
+}
 _SIGNATURE = b"signed by gemini"
 _FOREIGN = "skip_thought_signature_validator"
 
@@ -27,10 +32,15 @@ class Gemini:
     needs_key = True
     overflow = "The input token count (9000) exceeds the maximum number of tokens allowed (8192)"
     overflow_code = None
+    bad_key = 400, "API key not valid. Please pass a valid API key"
 
     def error(self, failure):
         status = _STATUSES.get(failure.status, "INVALID_ARGUMENT")
-        return {"error": {"code": failure.status, "message": failure.message, "status": status}}
+        error = {"code": failure.status, "message": failure.message, "status": status}
+        if failure.code == "invalid_api_key":
+            kind = "type.googleapis.com/google.rpc.ErrorInfo"
+            error["details"] = [{"@type": kind, "reason": "API_KEY_INVALID"}]
+        return {"error": error}
 
     def read(self, body, headers):
         mode = body.get("toolConfig", {}).get("functionCallingConfig", {}).get("mode")

@@ -54,7 +54,8 @@ class StandIn:
             if path.partition("?")[0] not in self.api.paths:
                 raise Fail(404, f"no such path {path}")
             if self.api.needs_key and key != KEY:
-                raise Fail(401, f"Incorrect API key provided: {key}", code="invalid_api_key")
+                usual = 401, f"Incorrect API key provided: {key}"
+                raise Fail(*getattr(self.api, "bad_key", usual), code="invalid_api_key")
             if self.most_bytes and len(data) > self.most_bytes:
                 raise Fail(400, self.api.overflow, code=self.api.overflow_code)
             request = self.api.read(json.loads(data), headers)
