@@ -7,7 +7,7 @@ SYNC := UV_PROJECT_ENVIRONMENT=$(VENV) $(BIN)/uv sync --quiet --inexact --compil
 	--python $(BIN)/python --all-extras --group plugins
 SOURCE := mcphub $(wildcard plugins/*/ums_*) benchmarks examples
 
-.PHONY: run test lint bench soak replicas node
+.PHONY: run test lint bench bench-tools soak replicas node
 
 # A confined worker cannot write bytecode, so it is compiled here.
 COMPILE := $(BIN)/python -m compileall -q mcphub plugins
@@ -28,6 +28,10 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	@$(COMPILE)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-tools: $(VENV)/.dev
+	@$(COMPILE)
+	$(BIN)/python -m benchmarks.tools $(ARGS)
 
 soak: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)

@@ -87,7 +87,7 @@ class HttpClient(Client):
         self, process: "subprocess.Popen[bytes]", port: int, token: str, *, session: bool = False
     ) -> None:
         super().__init__(process)
-        self._port, self._token, self._session = port, token, session
+        self.port, self._token, self._session = port, token, session
         self._socket = self._connect()
         self._headers = {
             "Host": f"127.0.0.1:{port}",
@@ -101,7 +101,7 @@ class HttpClient(Client):
 
     def another(self, *, session: bool = False) -> "HttpClient":
         """A second client of the same server."""
-        return HttpClient(self.process, self._port, self._token, session=session)
+        return HttpClient(self.process, self.port, self._token, session=session)
 
     def load(
         self, tool: str, arguments: Json, expected: bytes, connections: int, seconds: float
@@ -143,7 +143,7 @@ class HttpClient(Client):
         return waits
 
     def _connect(self) -> socket.socket:
-        peer = socket.create_connection(("127.0.0.1", self._port), _PATIENCE)
+        peer = socket.create_connection(("127.0.0.1", self.port), _PATIENCE)
         peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return peer
 

@@ -57,14 +57,22 @@ class Result:
             case Within(times):
                 target, hit = f"at most {times:g}x", cost <= times
             case AtMost(figure):
-                target, hit = f"at most {self._show(figure)}", self.ours <= figure
-        peers = "; ".join(f"{name}: {self._show(figure)}" for name, figure in ranked)
-        return [self.work, self._show(self.ours), peers, ratio, target, "hit" if hit else "miss"]
+                target, hit = f"at most {show(figure, self.unit)}", self.ours <= figure
+        peers = "; ".join(f"{name}: {show(figure, self.unit)}" for name, figure in ranked)
+        return [
+            self.work,
+            show(self.ours, self.unit),
+            peers,
+            ratio,
+            target,
+            "hit" if hit else "miss",
+        ]
 
-    def _show(self, figure: float) -> str:
-        if self.unit != "s":
-            return f"{figure:,.0f} {self.unit}"
-        return f"{figure:.2f} s" if figure >= 0.9995 else f"{figure * 1000:.3g} ms"
+
+def show(figure: float, unit: Unit) -> str:
+    if unit != "s":
+        return f"{figure:,.0f} {unit}"
+    return f"{figure:.2f} s" if figure >= 0.9995 else f"{figure * 1000:.3g} ms"
 
 
 def table(results: Iterable[Result]) -> str:

@@ -21,24 +21,23 @@ def run(bench: Bench) -> Iterator[Result]:
         "FastMCP 4.2": peers.fastmcp(),
     }
     hub = bench.hub_http()
-    loads: dict[str, _Load] = {
-        HUB: partial(hub.load, "ums-calc", {**_NUMBERS, "operation": "add"}, _SUM)
-    }
-    for name, command in commands.items():
-        stateless = bench.http([*command, "{port}"])
-        clients = [stateless, stateless.another(session=True)]
-        # A peer is measured in whichever revision of the protocol it is faster, once it is warm.
-        ways = [partial(client.load, "add", _NUMBERS, _SUM) for client in clients]
-        for way in ways:
-            _rate(way)
-        loads[name] = max(ways, key=_rate)
-
-    rates = bench.alternate({name: partial(_rate, load) for name, load in loads.items()})
-    yield Result(
-        "Tool calls over HTTP, 32 connections", "calls/s", Faster(4), rates.pop(HUB), rates
-    )
-    times = bench.alternate({name: partial(_median, load) for name, load in loads.items()})
-    yield Result("Median call time, one connection", "s", Within(0.5), times.pop(HUB), times)
+    # The stateless revision, and the older ones in which a peer can keep its server for a session.
+    stateless = {name: bench.http([*command, "{port}"]) for name, command in commands.items()}
+    in_session = {name: client.another(session=True) for name, client in stateless.items()}
+    for way, ours, theirs in (
+        ("stateless", hub, stateless),
+        ("in a session", hub.another(session=True), in_session),
+    ):
+        loads: dict[str, _Load] = {
+            HUB: partial(ours.load, "ums-calc", {**_NUMBERS, "operation": "add"}, _SUM),
+            **{name: partial(each.load, "add", _NUMBERS, _SUM) for name, each in theirs.items()},
+        }
+        rates = bench.alternate({name: partial(_rate, load) for name, load in loads.items()})
+        work = f"Tool calls over HTTP, 32 connections, {way}"
+        yield Result(work, "calls/s", Faster(4), rates.pop(HUB), rates)
+        times = bench.alternate({name: partial(_median, load) for name, load in loads.items()})
+        work = f"Median call time, one connection, {way}"
+        yield Result(work, "s", Within(0.5), times.pop(HUB), times)
 
 
 def _rate(load: _Load) -> float:

@@ -1,0 +1,1 @@
+"""Every bundled tool, on a small and a large input, through every interface."""
