@@ -22,6 +22,8 @@ def token(
     admin: bool,
 ) -> None:
     """Print CLIENT's token, making the client and its token if need be."""
+    if admin and (tools or client != "default"):
+        raise click.UsageError("--admin is for the console. Give it without a client and --tools.")
     config = Options({}, config_file=config_file).config()
     if admin:
         if new or revoke:

@@ -1,11 +1,14 @@
 """The patterns of `hiddenPaths` and `protectedPaths`."""
 
+import fnmatch
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import accumulate, groupby
 
 _NOTHING = "(?!)"
+_WILDCARDS = {"/**/": "/(?:(?s:.*)/)?", "**": "(?s:.*)", "*": "[^/]*", "?": "[^/]"}
+_PARTS = r"(\{[^{}]*,[^{}]*\}|\[[^\]/]+\]|/\*\*/|\*\*|\*|\?)"
 
 
 class PathPatterns:
@@ -13,7 +16,8 @@ class PathPatterns:
 
     A pattern names a file or folder at any depth (`.env`, `*.pem`, `.cursor/mcp.json`), or one
     place if it is absolute. Whatever lies inside a match also matches. `*` and `?` stay within
-    a name, and `**` crosses names. `!PATTERN` is an exception to the patterns before it.
+    a name, and `**` crosses names. `{a,b}` and `[a-z]` stand for a choice, and for themselves.
+    `!PATTERN` is an exception to the patterns before it.
     """
 
     def __init__(self, patterns: Iterable[str]) -> None:
@@ -75,6 +79,15 @@ def _any(patterns: list[str]) -> str:
 
 
 def _translate(pattern: str) -> str:
-    wildcards = {"/**/": "/(?:(?s:.*)/)?", "**": "(?s:.*)", "*": "[^/]*", "?": "[^/]"}
-    parts = re.split(r"(/\*\*/|\*\*|\*|\?)", pattern.lower())
-    return "".join(wildcards.get(part) or re.escape(part) for part in parts)
+    parts = re.split(_PARTS, pattern.lower())
+    return "".join(_wildcard(part) if at % 2 else re.escape(part) for at, part in enumerate(parts))
+
+
+def _wildcard(part: str) -> str:
+    if part.startswith("{"):
+        choice = "|".join(_translate(each.strip()) for each in part[1:-1].split(","))
+    elif part.startswith("["):
+        choice = "(?!/)" + fnmatch.translate(part.replace("[^", "[!", 1))[:-2]  # Without its \Z.
+    else:
+        return _WILDCARDS[part]
+    return f"(?:{re.escape(part)}|{choice})"

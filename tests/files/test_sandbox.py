@@ -186,3 +186,18 @@ def test_any_listed_path_can_be_passed_back(tmp_path, name):
 )
 def test_patterns(path, hidden):
     assert PathPatterns([*HIDDEN_PATHS, "/private/x", "a/**/deep.txt"]).matches(path) is hidden
+
+
+@pytest.mark.parametrize(
+    ("pattern", "hidden", "shown"),
+    [
+        ("*.{kdbx, gpg}", ["a.kdbx", "d/A.GPG"], ["a.txt", "gpg"]),
+        ("pay[0-9].csv", ["pay1.csv", "pay[0-9].csv"], ["payx.csv"]),
+        ("a[^x]b", ["a-b"], ["axb", "a/b"]),
+        ("{hr,tax/20*}/", ["hr/a", "tax/2027/a"], ["tax/a"]),
+        ("[z-a]{x", ["[z-a]{x"], ["z{x"]),
+    ],
+)
+def test_a_pattern_may_offer_a_choice(pattern, hidden, shown):
+    matches = PathPatterns([pattern]).matches
+    assert [path for path in hidden + shown if matches(f"/r/{path}")] == hidden

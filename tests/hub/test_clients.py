@@ -77,6 +77,12 @@ def test_a_client_removed_from_the_settings_loses_its_token(hub):
     assert token(hub, "limited") != limited
 
 
+def test_a_named_client_is_never_handed_the_admin_token(site):
+    done = site.run("token", "cursor", "--admin")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "without a client" in done.stderr
+
+
 def test_the_environment_sets_the_default_token(site):
     stored = site.run("token").stdout.strip()
     site.env["MCP_SERVER_AUTH_TOKEN"] = "from-the-environment"
