@@ -4,6 +4,7 @@ import asyncio
 
 import aiohttp
 import pytest
+from mcp import types
 
 from tests.support import until
 
@@ -75,6 +76,18 @@ def test_a_client_removed_from_the_settings_loses_its_token(hub):
     hub.site.configure(clients=CLIENTS)
     until(lambda: hub.http("GET", "/metrics", token=limited)[0] == 401)
     assert token(hub, "limited") != limited
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_a_clients_own_roots_do_not_widen_the_sandbox(hub, mode):
+    async def roots(context):
+        return types.ListRootsResult(roots=[types.Root(uri=hub.site.user.as_uri())])
+
+    path = hub.site.user / "a.txt"
+    async with hub.client(mode, list_roots_callback=roots) as client:
+        result = await client.call_tool("ums-writefile", {"path": str(path), "data": "x"})
+    assert "outside the sandbox" in result.content[0].text
+    assert not path.exists()
 
 
 def test_a_named_client_is_never_handed_the_admin_token(site):
