@@ -23,6 +23,8 @@ from benchmarks.soak.trouble import CALL_SECONDS, Trouble, write_settings
 from benchmarks.soak.work import Work
 
 _WARM_UP_SECONDS = 20
+_QUIET_SECONDS = CALL_SECONDS + 10
+"""Time for a hub to drop stalled readers and give memory back."""
 _SETTLE_SECONDS = 60
 _LOGGED_FAULTS = ("internal_error", "tool_crashed", "http_error", "recovery_failed")
 
@@ -33,6 +35,8 @@ _LOGGED_FAULTS = ("internal_error", "tool_crashed", "http_error", "recovery_fail
 @click.option("--rate", default=150, show_default=True, help="Calls a second, in all.")
 def main(seconds: int, clients: int, rate: int) -> None:
     """Call over every transport while killing processes, stalling and rewriting the settings."""
+    whole = seconds + _WARM_UP_SECONDS + 2 * _QUIET_SECONDS
+    print(f"{clients} clients for {seconds} s; about {whole} s with the warm-up.", flush=True)
     with Bench(rounds=0, scale=1) as bench:
         problems = uvloop.run(_soak(bench, seconds, clients, rate))
     for problem in problems[:50]:
@@ -61,10 +65,11 @@ async def _soak(bench: Bench, seconds: int, clients: int, rate: int) -> list[str
 
         # Modules load on first use and allocators grow to fit, so the baseline follows a round.
         await asyncio.gather(crowd.run(_WARM_UP_SECONDS), trouble.run(_WARM_UP_SECONDS))
-        await asyncio.sleep(CALL_SECONDS + 10)
+        await asyncio.sleep(_QUIET_SECONDS)
         before = Census.take(hubs, temp)
         print(f"Before: {before}", flush=True)
         await asyncio.gather(crowd.run(seconds), trouble.run(seconds))
+        await asyncio.sleep(_QUIET_SECONDS)
         deadline = time.monotonic() + _SETTLE_SECONDS
         while any((after := Census.take(hubs, temp)).beyond(before)):
             if time.monotonic() > deadline:

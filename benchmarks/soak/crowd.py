@@ -18,6 +18,7 @@ _PATIENCE = 45
 _LEAST_RIGHT = 0.5
 _CLEAR = re.compile(
     r"^The (plugin|server) \S+ .*(killed by signal|closed its connection|ended|exited)"
+    r"|^Unknown tool 'upstream_add'\. upstream was killed"  # Before it had listed its tools.
     r"|did not (finish|answer) in|is (switched |turned )?off"
 ).search
 """The errors that the disturbances may cause. Each names its cause."""

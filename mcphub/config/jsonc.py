@@ -1,6 +1,7 @@
 """JSON as people write it, with comments and trailing commas, and edits that keep the rest."""
 
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -33,7 +34,9 @@ def loads(text: str) -> Any:
     if not plain.strip():
         return {}
     try:
-        return json.loads(plain, object_pairs_hook=_unique, parse_constant=_refuse)
+        return json.loads(
+            plain, object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite
+        )
     except json.JSONDecodeError as error:
         found = plain[error.pos : error.pos + 1]
         if found.isascii():
@@ -86,8 +89,10 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not a JSON number")
+def _finite(written: str) -> float:
+    if not math.isfinite(number := float(written)):
+        raise ValueError(f"{written[:30]} is not a finite number")
+    return number
 
 
 def _skip(plain: str, at: int) -> int:

@@ -14,7 +14,7 @@ _LEAST_HOPS_LEFT = {
 def drop_stalled_peers(listener: socket.socket, seconds: float) -> None:
     """End any later connection whose peer takes nothing that is sent to it for this long."""
     if ENABLED:
-        milliseconds = min(int(seconds * 1000), 2**31 - 1)
+        milliseconds = int(min(seconds * 1000, 2**31 - 1))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
 
 

@@ -91,7 +91,7 @@ def _agrees(header: str | None, value: Any) -> bool:
         return header == ("true" if value else "false")
     if isinstance(value, int | float):
         try:
-            return float(header) == value
+            return (int if header.lstrip("-").isdigit() else float)(header) == value
         except ValueError:
             return False
     return bool(header == value)

@@ -58,7 +58,11 @@ class Worker:
         self.greeted = self._retired = False
         self._fault = ""
         self._lines = Lines(
-            self._received, self._closed, _LARGEST_REPORT, lambda: self.kill("sent too much")
+            self._received,
+            self._closed,
+            _LARGEST_REPORT,
+            lambda: self.kill("sent too much"),
+            whole_only=True,
         )
         self._output = Lines(source.printed)
 

@@ -203,5 +203,7 @@ class _Summarise(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         kind, _, frames = record.exc_info or (None, None, None)
+        if kind and issubclass(kind, ConnectionError):  # A client may leave at any moment.
+            return
         where = traceback.format_tb(frames)[-1].split("\n")[0].strip() if frames else ""
         self._log.warning("http_error", error=kind.__name__ if kind else "", where=where)

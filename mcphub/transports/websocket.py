@@ -14,6 +14,7 @@ from mcphub.faults import log_fault
 from mcphub.hub.hub import Hub
 from mcphub.protocol import jsonrpc
 from mcphub.sources.source import Caller
+from mcphub.transports.guard import Refusal
 
 _USAGE = 'Send {"type": "tool_call", "tool": NAME, "args": {...}}.'
 _LINGER_SECONDS = 1.0
@@ -53,7 +54,10 @@ class PlainSocket:
         self._turn = asyncio.Lock()
 
     async def serve(self, request: web.BaseRequest) -> web.StreamResponse:
-        await self._socket.prepare(request)
+        try:
+            await self._socket.prepare(request)
+        except (web.HTTPBadRequest, ValueError):  # The latter is for a header that is not ASCII.
+            raise Refusal(400, "These are not the headers of a WebSocket handshake.") from None
         await self._hub.ready()
         self._hub.listeners.add(self._hear)
         try:

@@ -94,8 +94,8 @@ def test_a_new_member_is_indented_like_the_file(step):
 
 
 @pytest.mark.parametrize(
-    "text", ["/* " * 300_000, '"' + '\\"' * 300_000, '{"a": NaN}', "{} /*"], ids=range(4)
+    "text", ["/* " * 300_000, '"' + '\\"' * 300_000, '{"a": NaN}', "1e999", "{} /*"], ids=range(5)
 )
 def test_what_never_closes_or_is_no_number_is_refused(text):
-    with pytest.raises(ValueError, match=r"line 1 column|NaN is not"):
+    with pytest.raises(ValueError, match=r"line 1 column|is not a finite number"):
         jsonc.loads(text)

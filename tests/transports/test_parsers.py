@@ -2,15 +2,20 @@
 
 import base64
 import json
+import re
+from contextlib import nullcontext, suppress
+from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mcphub.codec import encode
 from mcphub.protocol import headers, jsonrpc, revisions
+from mcphub.protocol.sse import EventParser
 from mcphub.sources.lines import Lines
 from mcphub.testing import Harness
+from mcphub.transports.guard import Guard, Refusal
 from mcphub.transports.questions import Questions
 from mcphub.transports.session import Session
 from mcphub.transports.websocket import PlainSocket
@@ -113,6 +118,65 @@ def test_a_name_header_passes_only_if_it_equals_the_body(name, other):
     if other.strip() not in (name, encoded):
         with pytest.raises(jsonrpc.RpcError):
             headers.check({**sent, headers.NAME: other}, "tools/call", params, [])
+
+
+@given(st.text(), st.text() | st.integers() | st.booleans())
+def test_the_headers_that_we_send_pass_our_own_check(name, value):
+    mirrored = [("Mcp-Param-A", ("a",))]
+    params = {"name": name, "arguments": {"a": value}}
+    params["_meta"] = {revisions.VERSION: revisions.MODERN}
+    sent = headers.for_request("tools/call", params, {name: mirrored})
+    assert all(each.isascii() and each.isprintable() for each in sent.values())
+    headers.check(sent, "tools/call", params, mirrored)
+
+
+@given(st.integers(), st.integers(-2, 2))
+@example(2**53 + 1, 0)
+@example(2**53, 1)
+def test_a_number_in_a_header_must_be_exact(number, difference):
+    params = {"arguments": {"a": number}, "_meta": {revisions.VERSION: revisions.MODERN}}
+    sent = headers.for_request("ping", params, {}) | {"A": str(number + difference)}
+    with pytest.raises(jsonrpc.RpcError) if difference else nullcontext():
+        headers.check(sent, "ping", params, [("A", ("a",))])
+
+
+@given(st.lists(st.sampled_from([*"[]:.@/\\#?% \t1é\udc80", "localhost", "127.0.0.1", "::1", "x"])))
+def test_a_host_passes_only_if_it_names_loopback(harness, pieces):
+    host, guard = "".join(pieces), Guard(harness.server.hub, "127.0.0.1")
+    with suppress(Refusal):
+        guard.check_site(SimpleNamespace(headers={"Host": host}))
+        assert re.fullmatch(r"(localhost|127\.0\.0\.1+|\[[:.\d]+(%.*)?\])(:\d*)?", host.strip())
+
+
+EVENT_PIECES = [
+    b"data",
+    b"event",
+    b"id",
+    b"retry",
+    b":",
+    b" ",
+    b"1",
+    b"\xff",
+    b"\x0b",
+    b"\r",
+    b"\n",
+]
+EVENT_BYTES = st.lists(st.sampled_from([*EVENT_PIECES, b"data: a", b"\n\n"])).map(b"".join)
+
+
+@given(st.lists(EVENT_BYTES))
+def test_events_do_not_depend_on_how_the_bytes_arrive(chunks):
+    whole, parted = EventParser(), EventParser()
+    expected = list(whole.feed(b"".join(chunks)))
+    assert [event for chunk in chunks for event in parted.feed(chunk)] == expected
+    assert (parted.last_id, parted.retry) == (whole.last_id, whole.retry)
+
+
+@given(st.lists(VALUES.map(encode)), st.sampled_from([b"\n", b"\r", b"\r\n"]))
+def test_events_are_read_as_they_were_written(messages, line_end):
+    stream = b"".join(b": remark\ndata: %s\ndata:.\n\n" % each for each in messages)
+    found = EventParser().feed(b"\xef\xbb\xbf" + stream.replace(b"\n", line_end))
+    assert list(found) == [(b"message", each + b"\n.") for each in messages]
 
 
 @given(st.lists(st.text("ab\n", max_size=12).map(str.encode)))

@@ -1,5 +1,8 @@
 """The plain WebSocket protocol."""
 
+from contextlib import closing
+from http.client import HTTPConnection
+
 import aiohttp
 import pytest
 
@@ -60,6 +63,14 @@ async def test_the_guard_covers_the_upgrade(hub):
             with pytest.raises(aiohttp.WSServerHandshakeError) as refused:
                 await http.ws_connect(f"/?token={query}", origin=origin)
             assert refused.value.status == status
+
+
+@pytest.mark.parametrize("name", ["Connection", "Sec-WebSocket-Version", "Sec-WebSocket-Key"])
+def test_a_handshake_with_a_header_that_is_not_ascii_is_a_bad_request(hub, name):
+    headers = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Version": "13"}
+    with closing(HTTPConnection(hub.url.removeprefix("http://"), timeout=30)) as connection:
+        connection.request("GET", f"/?token={hub.token}", headers=headers | {name: b"\xff"})
+        assert connection.getresponse().status == 400
 
 
 def test_the_example_client(hub):

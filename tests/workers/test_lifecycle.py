@@ -10,6 +10,20 @@ import pytest
 from tests.support import fixture_plugin, until
 
 SUM = {"a": 1, "b": 2, "operation": "add"}
+HALTING = """
+    import os
+    from mcphub import Context, hookimpl, tool
+
+    @tool
+    def halt(ctx: Context) -> None:
+        '''Exits with half of its reply sent.'''
+        ctx._host._hub.send(b'{"id": 1, "res')
+        os._exit(3)
+
+    @hookimpl
+    def mcphub_tools():
+        return [halt]
+"""
 NAMED = """
     from mcphub import hookimpl, tool
 
@@ -81,6 +95,13 @@ def test_exiting_fails_the_call_which_is_not_repeated(hub):
     assert not (hub.site.root / "never.txt").exists()
     until(lambda: hub.site.log("worker_ended"))
     assert [event["line"] for event in hub.site.log("output")].count("write_and_exit ran") == 1
+
+
+def test_dying_in_the_middle_of_a_reply_is_reported_and_counted_as_that(site):
+    site.install("halting", HALTING)
+    hub = site.serve("halting")
+    assert "halting exited with code 3" in hub.error("halt")
+    until(lambda: 'restarts_total{source="halting"} 1\n' in hub.http("GET", "/metrics")[2])
 
 
 def test_a_killed_worker_costs_only_its_own_calls(hub, pool):
