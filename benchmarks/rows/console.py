@@ -20,8 +20,20 @@ from benchmarks.servers import many_tools
 _SECONDS = 3.0
 _FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
 _FLAGS += ["--disable-background-networking", "--disable-component-update"]
-_DRAWN = {"overview": "tbody tr", "tools": "li.tool", "changes": "li.change", "logs": ".lines time"}
+_DRAWN = {
+    "tools": "li.tool",
+    "servers": "li.server",
+    "permissions": "li.permission",
+    "sandbox": ".adder",
+    "changes": "li.change",
+    "chat": ".composer",
+    "logs": ".lines time",
+    "configuration": ".fields",
+    "overview": "tbody tr",
+}
 """What a page has once it is drawn."""
+_LIVE = ("overview", "changes", "logs")
+"""The pages that keep working while they are open."""
 _UNTIL_PAINTED = """async ([name, drawn]) => {
     location.hash = `#/${name}`;
     do await new Promise(requestAnimationFrame); while (!document.querySelector(drawn));
@@ -56,10 +68,8 @@ def run(bench: Bench) -> Iterator[Result]:
             return _rate(hub, _SECONDS)
 
         sides: dict[str, Callable[[], float]] = {"no console": partial(rate, None)}
-        rates = bench.alternate(
-            sides | {name: partial(rate, name) for name in ("overview", "logs")}
-        )
-        for name in ("overview", "logs"):
+        rates = bench.alternate(sides | {name: partial(rate, name) for name in _LIVE})
+        for name in _LIVE:
             work = f"Tool calls over HTTP with the console's {name} page open"
             alone = {"no console": rates["no console"]}
             yield Result(work, "calls/s", Within(1.05), rates[name], alone)

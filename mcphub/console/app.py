@@ -9,7 +9,9 @@ from mcphub.config.settings import Settings
 from mcphub.console.access import Access, credential
 from mcphub.console.activity import Activity
 from mcphub.console.chat import Chats
+from mcphub.console.clients import Clients
 from mcphub.console.live import Live
+from mcphub.console.model import ModelEditor
 from mcphub.console.operations import Operations
 from mcphub.console.routes import Routes, answer
 from mcphub.console.servers import Servers
@@ -53,8 +55,10 @@ class Console:
         for part in (
             self._live,
             Tools(hub),
-            Servers(hub, url),
+            Servers(hub),
             SettingsEditor(hub),
+            ModelEditor(hub),
+            Clients(hub, url),
             Activity(hub),
             Chats(hub),
             Operations(hub),

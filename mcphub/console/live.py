@@ -69,16 +69,18 @@ class Live:
         hub, settings, bound = self._hub, self._hub.config.settings, self._bound
         if hub.catalog is not self._catalog:  # Any change of settings, secrets or sources.
             self._catalog, self._revision = hub.catalog, self._revision + 1
+        entries = hub.catalog.entries.values()
         listening = {"host": "address", "server_port": "port", "tls": "TLS certificate"}
         return {
             "version": __version__,
             "url": self._url,
             "running": hub.running,
             "revision": self._revision,
-            "tools": sum(not entry.unavailable for entry in hub.catalog.entries.values()),
+            "tools": sum(not (e.unavailable or e.finds_others) for e in entries),
             "allowed": sorted(settings.allowed),
             "enforced": enforced(),
-            "warnings": status.warnings(hub),
+            "problem": hub.config.problem,
+            "warnings": [each for each in status.warnings(hub) if each != hub.config.problem],
             "restart": [
                 name
                 for key, name in listening.items()

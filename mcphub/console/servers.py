@@ -1,24 +1,21 @@
-"""Third-party servers, and the hub's own entry for AI clients."""
+"""Third-party servers. `mcphub.manage` does the work, as it does for the commands."""
 
 import asyncio
-import shlex
 from collections.abc import AsyncGenerator
 
 from mcphub.codec import Json
 from mcphub.console.routes import Routes
 from mcphub.errors import HubError
 from mcphub.hub.hub import Hub
-from mcphub.manage import connect, servers
-from mcphub.manage.apps import APPS
+from mcphub.manage import servers, typed
 from mcphub.manage.offers import Offer, catalogue
 from mcphub.sources.servers.pins import Pins
 
 
 class Servers:
-    def __init__(self, hub: Hub, url: str) -> None:
-        self._hub, self._config, self._url = hub, hub.config, url
+    def __init__(self, hub: Hub) -> None:
+        self._hub, self._config = hub, hub.config
         self.routes: Routes = {
-            "GET connect": self._connect,
             "GET servers": self._installed,
             "GET servers/search": self._search,
             "POST servers/install": self._install,
@@ -29,21 +26,6 @@ class Servers:
             "POST servers/accept": self._accept,
             "POST servers/login": self._log_in,
         }
-
-    async def _connect(self) -> list[Json]:
-        config = self._config
-        return [
-            {
-                "title": app.title,
-                "overHttp": app.url_key and f"mcphub connect {name} --url {shlex.quote(self._url)}",
-                "command": f"mcphub connect {name}",
-                "file": str(app.file()),
-                "snippet": connect.snippet(
-                    name, connect.stdio_entry(config, name, connect.client_for(config, name))
-                ),
-            }
-            for name, app in APPS.items()
-        ]
 
     async def _installed(self) -> list[Json]:
         docs = {servers.target(offer.entry): offer.docs for offer in catalogue()}
@@ -64,17 +46,14 @@ class Servers:
         servers.add_offer(self._config, offer, values, name)
         self._hub.refresh()
 
-    async def _add(self, name: str, target: str, variables: dict[str, str]) -> None:
-        """`target` is a URL, for which `variables` are headers, or a command line."""
-        try:
-            first, *rest = shlex.split(target)
-        except ValueError:
-            raise HubError("Give a URL, or a command with all of its quotes closed.") from None
-        if "://" in first and not rest:
-            entry: Json = {"url": first, "headers": variables}
-        else:
-            entry = {"command": first, "args": rest, "env": variables}
-        servers.add(self._config, name, {key: value for key, value in entry.items() if value})
+    async def _add(self, name: str, target: str, pairs: list[str]) -> None:
+        """`target` is a URL, for which `pairs` are headers, or a command line.
+
+        A name without a value becomes a key, which the server then waits for.
+        """
+        offer = Offer(name, "", typed.entry_of([target]))
+        typed.put_pairs(offer, "headers" if "url" in offer.entry else "env", pairs)
+        servers.add(self._config, name, offer.entry)
         self._hub.refresh()
 
     async def _remove(self, name: str) -> None:
@@ -94,6 +73,7 @@ class Servers:
     async def _accept(self, name: str, fingerprint: str) -> None:
         if not Pins(self._config.home, name).accept([fingerprint]):
             raise HubError("The definition has changed again. Read the new difference first.")
+        self._hub.refresh()
 
     async def _log_in(self, name: str) -> AsyncGenerator[Json, None]:
         """Yields the address for the person to visit, and ends once they have approved there."""

@@ -1,15 +1,14 @@
 """Reading and changing the settings. No stored secret leaves through here."""
 
 import os
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 import msgspec
 
-from mcphub.chat import providers
 from mcphub.codec import Json, decode, encode
 from mcphub.config.roots import resolve_root
-from mcphub.config.settings import DEFAULT_CLIENT, RootSetting, Settings
+from mcphub.config.settings import HIDDEN_PATHS, PROTECTED_PATHS, RootSetting, Settings
+from mcphub.console import model
 from mcphub.console.routes import Routes
 from mcphub.errors import HubError
 from mcphub.hub.hub import Hub
@@ -37,10 +36,6 @@ class SettingsEditor:
             "GET settings": self._read,
             "POST settings": self._edit,
             "GET settings/root": self._check_root,
-            "POST settings/model": self._set_model,
-            "POST clients/add": self._add_client,
-            "POST clients/token": self._new_token,
-            "POST clients/remove": self._remove_client,
         }
 
     async def _read(self) -> Json:
@@ -50,7 +45,7 @@ class SettingsEditor:
         settings["clients"] = {name: client.setting for name, client in clients.items()}
         return {
             "settings": settings,
-            "defaults": _shown(Settings()),
+            "builtInPaths": {"hiddenPaths": HIDDEN_PATHS, "protectedPaths": PROTECTED_PATHS},
             "overrides": {key: config.overrides.get(key) for key in _EDITABLE},
             "file": str(config.file),
             "log": str(self._hub.logs.path),
@@ -58,25 +53,8 @@ class SettingsEditor:
                 {"path": root.path, "exists": bool(root.inode)} for root in config.rules.roots
             ],
             "withToken": list(config.secrets.tokens),
-            "model": self._model(),
+            "model": model.described(config),
         }
-
-    def _model(self) -> Json:
-        config = self._config
-        known = providers.known(config)
-        model = {
-            "llm": config.settings.llm,
-            "hasKey": config.secrets.key("llm") is not None,
-            "providers": {
-                name: {"model": each.model, "baseUrl": each.base_url}
-                for name, each in known.items()
-            },
-        }
-        try:
-            endpoint = providers.resolve(config)
-        except HubError as error:
-            return {**model, "problem": str(error)}
-        return {**model, "name": endpoint.model, "keyFrom": endpoint.key and endpoint.key_source}
 
     async def _edit(self, edits: list[Edit]) -> None:
         self._hub.refresh()
@@ -89,10 +67,7 @@ class SettingsEditor:
                 raise HubError(f"An option sets {name} for this run. Start the hub without it.")
             if edit.was is not None and edit.was != current.get(name):
                 raise HubError(f"{name} was edited elsewhere just now. Look again, then retry.")
-        self._save({edit.keys: edit.value for edit in edits})
-
-    def _save(self, changes: Mapping[tuple[str, ...], Any]) -> None:
-        self._config.update(changes)
+        self._config.update({edit.keys: edit.value for edit in edits})
         self._hub.refresh()
 
     async def _check_root(self, path: str) -> Json:
@@ -108,41 +83,6 @@ class SettingsEditor:
         if any(root.path == each.path for each in config.rules.roots):
             return {"problem": f"{root.path} is a root already."}
         return {"path": root.path}
-
-    async def _set_model(self, llm: dict[str, str | None], key: str | None = None) -> None:
-        """`llm` has the changed settings. `key` replaces the stored key, and "" forgets it.
-
-        A key is for one service, so it is forgotten when the provider or its address changes.
-        """
-        config = self._config
-        before = config.settings.llm
-        config.update({("llm", name): value for name, value in llm.items()})
-        after = config.settings.llm
-        if key is not None or (before.provider, before.base_url) != (
-            after.provider,
-            after.base_url,
-        ):
-            config.secrets.set_key("llm", (key or "").strip() or None)
-        self._hub.refresh()
-
-    async def _add_client(self, name: str) -> Json:
-        if name in self._hub.clients.by_name:
-            raise HubError(f"There is a client {name} already. Choose another name.")
-        self._save({("clients", name): {}})
-        return await self._new_token(name)
-
-    async def _new_token(self, name: str) -> Json:
-        """The only time that a token is shown."""
-        self._hub.clients.get(name)
-        token = self._config.secrets.issue_token(name, replace=True)
-        self._hub.refresh()
-        return {"token": token}
-
-    async def _remove_client(self, name: str) -> None:
-        if name == DEFAULT_CLIENT:
-            raise HubError("The default client cannot be removed. Give it a new token instead.")
-        self._config.secrets.revoke_token(name)
-        self._save({("clients", name): None})
 
 
 def _shown(settings: Settings) -> Json:

@@ -24,11 +24,13 @@ class Tools:
                 "source": entry.source.name,
                 "mode": entry.mode,
                 "unavailable": entry.unavailable,
+                "held": entry.name in entry.source.withheld,
                 "needs": sorted(entry.spec.needs),
                 "mayUse": sorted(entry.spec.may_use),
                 "bytes": len(encode(entry.spec.definition)),
             }
             for entry in self._hub.catalog.entries.values()
+            if not entry.finds_others  # They have no switch: a client's own setting brings them.
         ]
 
     async def _schema(self, name: str) -> Json:

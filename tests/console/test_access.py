@@ -15,6 +15,7 @@ SECRETS = {
     "url": "url-Secret-5d31aa",
     "argument": "argument-Secret-90cd12",
     "plugin": "plugin-Secret-1b6e43",
+    "address": "address-Secret-3e81d7",
     "model": "model-Secret-c08f55",
 }
 READS = ["state", "settings", "servers", "connect", "tools", "logs", "changes", "approvals"]
@@ -65,7 +66,8 @@ def test_the_page_is_public_but_locked_down(hub):
 
 
 def test_no_stored_secret_is_sent_back(hub):
-    model = {"llm": {"provider": "openai"}, "key": SECRETS["model"]}
+    address = f"https://me:{SECRETS['address']}@example.invalid/v1?key={SECRETS['address']}"
+    model = {"llm": {"provider": "openai", "baseUrl": address}, "key": SECRETS["model"]}
     assert admin(hub, "settings/model", model)[0] == 200
     answers = {path: admin(hub, path) for path in READS}
     assert {status for status, _, _ in answers.values()} == {200}
@@ -121,6 +123,8 @@ def test_the_printed_link_signs_in_and_its_token_goes_nowhere_else(hub, new_tab)
 def test_a_typed_token_signs_in_until_signing_out(hub, new_tab):
     page = new_tab(hub, signed_in=False).page
     page.goto(hub.url)
+    press(page, "Copy")
+    expect(page.get_by_text("Copied.")).to_be_visible()
     part(page, "Admin token").fill(hub.token)
     press(page, "Sign in")
     expect(page.get_by_role("alert")).to_contain_text("not valid")

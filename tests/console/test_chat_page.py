@@ -65,6 +65,18 @@ def test_a_model_is_chosen_then_its_change_is_made_and_undone(hub, model, new_ta
     expect(page.get_by_text("What shall we do?")).to_be_visible()
 
 
+def test_a_chat_from_the_terminal_goes_on_in_the_console(hub, tab, model):
+    model.script(Say("Noted."), Say("It was teal."))
+    assert "Noted." in hub.site.run("chat", "Remember teal", only=["ums-readfile"]).stdout
+    page = tab.page
+    page.reload()
+    press(page, "Remember teal")
+    expect(page.locator(".reply")).to_have_text("Noted.")
+    say(page, "Which was it?")
+    expect(page.locator(".reply").last).to_have_text("It was teal.")
+    assert model.requests[-1].said == ["Remember teal", "Which was it?"]
+
+
 def test_a_reply_streams_while_another_page_is_open_and_stays_inert(tab, model):
     hold = threading.Event()
     rest = f"{MARKUP} ![picture](https://example.invalid/p.png) [run](javascript:alert(1)) end"

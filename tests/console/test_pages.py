@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.browser import MARKUP, part, press
-from tests.console.client import answer, calling, listed
+from tests.console.client import answer, calling, listed, notified
 from tests.support import until
 
 PLUGINS = ("ums-calc", "ums-readfile", "ums-writefile", "ums-delete", "marked")
@@ -58,6 +58,7 @@ def test_the_overview_shows_health_counts_calls_and_copies_the_set_up(hub, tab):
     expect(page.get_by_role("row", name="ums-calc")).to_contain_text("ready")
     expect(part(page, "Active permissions")).to_contain_text("Write files")
     expect(part(page, "Active permissions")).not_to_contain_text("Delete files")
+    expect(part(page, "What the kernel limits")).to_contain_text("file writes")
     errors = part(page, "Errors a second")
     before = int(re.search(r"(\d+) in all", errors.locator("p span").inner_text())[1])
     hub.error("ums-calc", expression="1/0")
@@ -75,7 +76,9 @@ def test_a_tool_turned_off_leaves_the_list_and_comes_back(hub, tab):
     page = tab.visit("Tools")
     part(page, "Search tools").fill("CALC")
     expect(page.locator("li.tool")).to_have_count(1)
-    press(part(page, "Enabled"), "off")
+    with notified(hub) as changed:
+        press(part(page, "Enabled"), "off")
+        assert changed.wait(60)
     expect(part(page, "Available")).to_contain_text("ums-calc")
     assert "ums-calc" not in listed(hub)
     assert saved(hub)["tools"] == {"ums-calc": "off"}
@@ -129,6 +132,7 @@ def test_a_write_waits_for_approval_on_any_page_and_can_be_undone(hub, tab):
     expect(row.locator(".removed")).to_have_text("-Friday")
     press(row, "Undo")
     expect(row).to_contain_text("undone by")
+    expect(row.locator("summary")).to_be_focused()
     assert answer(hub, "ums-readfile", path="plan.txt") == "Friday\n"
 
 
@@ -194,12 +198,28 @@ def test_roots_are_checked_as_typed_and_hold_at_once(hub, tab, tmp_path):
     expect(part(page, str(tmp_path)).get_by_role("checkbox")).to_be_checked()
     assert answer(hub, "ums-readfile", path=str(tmp_path / "a.txt")) == "outside"
     assert "read-only" in answer(hub, "ums-writefile", path=str(tmp_path / "a.txt"), data="")
+    part(page, str(tmp_path)).get_by_role("button").click()
+    expect(part(page, str(tmp_path))).to_have_count(0)
+    assert hub.error("ums-readfile", path=str(tmp_path / "a.txt"))
 
-    part(page, "Add to hidden paths").fill("a.txt")
-    page.keyboard.press("Enter")
-    expect(part(page, "Remove a.txt")).to_be_visible()
-    assert "hiddenPaths" in answer(hub, "ums-readfile", path=str(tmp_path / "a.txt"))
-    assert ".env" in saved(hub)["hiddenPaths"]
+
+def test_patterns_add_to_the_built_in_ones_and_can_lift_one(hub, tab):
+    for name in (".env", "talk.key", "pay.txt", "signed.txt"):
+        (hub.site.root / name).write_text("text")
+    page = tab.visit("Sandbox")
+    expect(part(page, "Hidden paths").get_by_text(".env", exact=True)).to_be_visible()
+    for kind, pattern in [("hidden", "pay.*"), ("hidden", "!*.key"), ("protected", "signed.*")]:
+        part(page, f"Add to {kind} paths").fill(pattern)
+        page.keyboard.press("Enter")
+        expect(part(page, f"Remove {pattern}")).to_be_visible()
+    assert saved(hub)["hiddenPaths"] == ["pay.*", "!*.key"]
+    assert "hiddenPaths" in answer(hub, "ums-readfile", path="pay.txt")
+    assert "hiddenPaths" in answer(hub, "ums-readfile", path=".env")
+    assert answer(hub, "ums-readfile", path="talk.key") == "text"
+    assert "protectedPaths" in answer(hub, "ums-writefile", path="signed.txt", data="")
+    press(page, "Remove pay.*")
+    expect(part(page, "Remove pay.*")).to_have_count(0)
+    assert answer(hub, "ums-readfile", path="pay.txt") == "text"
 
 
 def test_the_log_is_live_and_can_be_filtered_paused_exported_and_cleared(hub, tab):
@@ -221,6 +241,32 @@ def test_the_log_is_live_and_can_be_filtered_paused_exported_and_cleared(hub, ta
     assert [event["paths"] for event in events] == [["logged-1"], ["logged-2"]]
     press(page, "Clear")
     expect(lines).to_contain_text("Nothing yet")
+
+
+def test_selected_log_lines_stay_while_new_ones_come(hub, tab):
+    page = tab.visit("Logs")
+    hub.error("ums-readfile", path="selected-1")
+    page.get_by_role("log").get_by_text("selected-1").select_text()
+    hub.error("ums-readfile", path="selected-2")
+    for _ in range(2):  # The page has dealt with one answer when it asks again.
+        page.wait_for_event("response", lambda response: "/api/logs" in response.url)
+    assert "selected-1" in page.evaluate("getSelection().toString()")
+    page.evaluate("getSelection().empty()")
+    expect(page.get_by_role("log")).to_contain_text("selected-2")
+
+
+def test_warnings_show_and_a_broken_settings_file_is_left_alone(hub, tab):
+    hub.site.configure(sandboxRoots=[str(hub.site.folder / "gone")])
+    expect(tab.page.locator(".overview .notice")).to_contain_text("gone does not exist")
+    page, file = tab.visit("Permissions"), hub.site.home / "config.json"
+    file.write_text('{"half": ')
+    expect(page.locator(".banners")).to_contain_text("is not valid JSON")
+    page.get_by_role("checkbox", name="Delete files").click()
+    expect(page.locator(".toast.bad")).to_contain_text("is not valid JSON")
+    expect(page.get_by_role("checkbox", name="Delete files")).not_to_be_checked()
+    assert file.read_text() == '{"half": '
+    hub.site.configure()
+    expect(page.locator(".banners")).to_be_hidden()
 
 
 def test_a_setting_is_saved_beside_an_edit_made_by_hand(hub, tab):

@@ -40,6 +40,8 @@ def add_own(page, name, entry, variables=""):
 def test_the_catalogue_shows_the_command_before_anything_is_installed(hub, page):
     part(page, "Search servers").fill("brave")
     expect(page.locator(".catalogue li")).to_have_count(1)
+    documentation = part(page, "Offer brave-search").get_by_role("link", name="Documentation")
+    assert documentation.get_attribute("href").startswith("https://")
     press(part(page, "Offer brave-search"), "Install")
     expect(page.get_by_role("dialog")).to_contain_text("npx -y @brave/brave-search-mcp-server")
     expect(part(page, "BRAVE_API_KEY")).to_have_attribute("type", "password")
@@ -48,7 +50,7 @@ def test_the_catalogue_shows_the_command_before_anything_is_installed(hub, page)
 
 
 def test_a_server_is_added_given_its_key_and_uninstalled(hub, page, tmp_path):
-    row = add_own(page, "notes", stdio_entry(tmp_path / "tools.json"), "KEY=${NOTES_KEY}")
+    row = add_own(page, "notes", stdio_entry(tmp_path / "tools.json"), "KEY=${NOTES_KEY}\n")
     expect(row).to_contain_text("needs NOTES_KEY")
     press(row, "API keys")
     part(page, "NOTES_KEY").fill("the-key-7c1d")
@@ -62,6 +64,11 @@ def test_a_server_is_added_given_its_key_and_uninstalled(hub, page, tmp_path):
     assert "notes_facts" not in listed(hub)
 
 
+def test_a_server_that_cannot_start_says_why(page):
+    row = add_own(page, "absent", {"command": "no-such-program", "args": []})
+    expect(row.locator(".notice")).to_contain_text("'no-such-program' was not found")
+
+
 def test_a_changed_definition_is_held_until_its_diff_is_accepted(hub, page, tmp_path):
     row = add_own(page, "shifty", stdio_entry(tmp_path / "tools.json"))
     expect(row).to_contain_text("ready")
@@ -71,6 +78,8 @@ def test_a_changed_definition_is_held_until_its_diff_is_accepted(hub, page, tmp_
     press(row, "Enable")
     expect(row.locator(".added")).to_contain_text(MARKUP)
     assert "shifty_facts" not in listed(hub)
+    page.get_by_role("navigation").get_by_role("link", name="Tools").click()
+    part(page, "shifty_facts").get_by_role("link", name="Servers").click()
     press(row, "Accept")
     expect(row.locator(".diff")).to_have_count(0)
     assert "shifty_facts" in listed(hub)

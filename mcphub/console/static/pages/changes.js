@@ -78,6 +78,7 @@ function row(change, undo) {
   };
   const summary = h(
     "summary",
+    { key: undoneBy && id }, // It inherits the focus from the button that has gone.
     h(
       "div",
       h(
@@ -93,7 +94,7 @@ function row(change, undo) {
   );
   const action = undoneBy
     ? badge(`undone by ${undoneBy}`)
-    : button([icon("undo"), "Undo"], () => undo(change), ".small");
+    : button([icon("undo"), "Undo"], () => undo(change), ".small", id);
   return h(
     undoneBy ? "li.change.undone" : "li.change",
     { ariaLabel: `Change ${id}` },

@@ -2,12 +2,13 @@
 
 import { get, post, stream } from "../api.js";
 import { follow } from "../live.js";
+import { confirm } from "../parts/dialog.js";
 import { fill, h } from "../parts/dom.js";
 import { moment } from "../parts/format.js";
 import { icon } from "../parts/icons.js";
 import { runOperation } from "../parts/operations.js";
 import { Transcript } from "../parts/transcript.js";
-import { attempt, button, confirm, empty, iconButton, toast } from "../parts/widgets.js";
+import { attempt, button, empty, iconButton, toast } from "../parts/widgets.js";
 
 const MOST_LISTED = 200;
 

@@ -2,7 +2,9 @@ import { get, post } from "../api.js";
 import { follow } from "../live.js";
 import { clients } from "../parts/clients.js";
 import { fill, h } from "../parts/dom.js";
-import { attempt, button, card, field, notice, select, submit, toast } from "../parts/widgets.js";
+import { draftForm, edited, offer } from "../parts/draft.js";
+import { model } from "../parts/model.js";
+import { attempt, card, field, select, toast } from "../parts/widgets.js";
 
 const WHOLE = { type: "number", min: 0 };
 const AMOUNT = { ...WHOLE, step: "any" };
@@ -69,14 +71,6 @@ export async function show(page, signal) {
   );
 }
 
-/** Show a saved value, unless the person has typed another. */
-function offer(control, value) {
-  if (!edited(control)) control.value = value ?? "";
-  control.dataset.saved = value ?? "";
-}
-
-const edited = (control) => control.value !== (control.dataset.saved ?? control.value);
-
 function section(title, summary, rows, reload) {
   const inputs = rows.map(([name, label, kind, hint]) => {
     const control = Array.isArray(kind) ? select(kind) : h("input", { ...kind, required: true });
@@ -96,12 +90,15 @@ function section(title, summary, rows, reload) {
     toast("Saved.");
   });
   const fields = h("div.fields");
+  const controls = inputs.map(({ control }) => control);
+  const { form, mark } = draftForm(controls, onsubmit, fields);
   const draw = ({ settings, overrides }) => {
     const at = (tree, keys) => keys.reduce((level, key) => level?.[key], tree);
     for (const { keys, control } of inputs) {
       offer(control, at(settings, keys));
       control.disabled = at(overrides, keys) != null;
     }
+    mark();
     if (fields.hasChildNodes()) return;
     const fixed = "An option sets it for this run.";
     fill(
@@ -111,80 +108,5 @@ function section(title, summary, rows, reload) {
       ),
     );
   };
-  const form = h("form.stack", { onsubmit }, fields, h("div.actions", submit("Save")));
   return { draw, element: card(title, summary, form) };
-}
-
-function model(reload) {
-  const controls = {
-    provider: h("select"),
-    model: h("input"),
-    baseUrl: h("input", { type: "url" }),
-  };
-  const key = h("input", { type: "password", autocomplete: "new-password" });
-  const state = h("div");
-  let providers = {};
-
-  const suggest = () => {
-    const chosen = providers[controls.provider.value];
-    controls.model.placeholder = chosen?.model ?? "";
-    controls.baseUrl.placeholder =
-      chosen?.baseUrl ?? (chosen?.model ? "The provider's own" : "http://localhost:8080/v1");
-  };
-  controls.provider.onchange = () => {
-    controls.model.value = "";
-    controls.baseUrl.value = "";
-    suggest();
-  };
-  const save = async (body) => {
-    await post("settings/model", body);
-    key.value = "";
-    await reload();
-    toast("Saved.");
-  };
-  const onsubmit = attempt(() => {
-    const changed = Object.entries(controls).filter(([, control]) => edited(control));
-    const llm = Object.fromEntries(
-      changed.map(([name, { value }]) => [name, value.trim() || null]),
-    );
-    return save({ llm, key: key.value || null });
-  });
-  const forget = button("Forget the key", () => save({ llm: {}, key: "" }));
-
-  const draw = ({ model: { llm, hasKey, problem, name, keyFrom, providers: all } }) => {
-    providers = all;
-    const { provider } = controls;
-    const chosen = provider.value;
-    const names = new Set(["", ...Object.keys(all), llm.provider ?? "", chosen]);
-    fill(
-      provider,
-      [...names].map((value) =>
-        h("option", { value, selected: value === chosen }, value || "None"),
-      ),
-    );
-    for (const [setting, control] of Object.entries(controls)) offer(control, llm[setting]);
-    suggest();
-    key.placeholder = hasKey ? "Stored. Type to replace it" : "";
-    forget.hidden = !hasKey;
-    const ready = `Set to use ${name}${keyFrom ? `, with the key from ${keyFrom}` : ""}.`;
-    fill(state, problem ? llm.provider && notice("warn", problem) : notice("good", ready));
-  };
-  const fields = h(
-    "div.fields.pairs",
-    field("Provider", controls.provider),
-    field("Model", controls.model),
-    field("Base URL", controls.baseUrl),
-    field("API key", key, "Never shown again. Forgotten if the provider or URL changes."),
-  );
-  const form = h(
-    "form.stack",
-    { onsubmit },
-    fields,
-    state,
-    h("div.actions", forget, submit("Save")),
-  );
-  return {
-    draw,
-    element: card("Model provider", "For the chat, and for tools that call a model.", form),
-  };
 }

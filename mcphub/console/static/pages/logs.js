@@ -1,7 +1,7 @@
 import { get } from "../api.js";
 import { poll } from "../live.js";
 import { fill, h } from "../parts/dom.js";
-import { count, number, visible } from "../parts/format.js";
+import { count, number, pairs, visible } from "../parts/format.js";
 import { button, empty, search, select } from "../parts/widgets.js";
 
 const MOST_KEPT = 10_000;
@@ -14,7 +14,9 @@ export async function show(page, signal) {
   let after = 0;
   let missed = 0;
   let paused = false;
-  const lines = h("div.lines", { role: "log", ariaLive: "off", tabIndex: 0 });
+  let behind = false;
+  const lines = h("div.lines");
+  const view = h("div.view", { role: "log", ariaLive: "off", tabIndex: 0 }, lines);
   const footer = h("small");
   const query = search("Filter", () => draw());
   const levels = [
@@ -36,7 +38,7 @@ export async function show(page, signal) {
 
   const draw = () => {
     const found = matching();
-    const atEnd = lines.scrollHeight - lines.scrollTop - lines.clientHeight < 40;
+    behind = false;
     const none = events.length
       ? empty("search", "No line matches", "Change the filter or the level.")
       : empty("logs", "Nothing yet", "New lines show up here as they are logged.");
@@ -49,7 +51,6 @@ export async function show(page, signal) {
       missed > 0 && ` ${number(missed)} more are only in the log file.`,
       paused && " Paused.",
     );
-    if (atEnd) lines.scrollTop = lines.scrollHeight;
   };
 
   const load = async () => {
@@ -58,7 +59,15 @@ export async function show(page, signal) {
     after = news.count;
     missed += news.missed + Math.max(0, events.length + news.events.length - MOST_KEPT);
     events = [...events, ...news.events].slice(-MOST_KEPT);
-    draw();
+    behind = true;
+  };
+
+  /** New lines would take away those that a person has scrolled back to, or selected. */
+  const update = async () => {
+    await load();
+    const selection = getSelection();
+    const selecting = !selection.isCollapsed && view.contains(selection.anchorNode);
+    if (behind && view.scrollTop > -40 && !selecting) draw();
   };
 
   const pause = button("Pause", () => {
@@ -78,17 +87,12 @@ export async function show(page, signal) {
     URL.revokeObjectURL(href);
   });
 
-  fill(page, h("div.toolbar", query, level, pause, clear, save), lines, footer);
-  await load();
-  poll(async () => paused || load(), 1000, signal);
+  fill(page, h("div.toolbar", query, level, pause, clear, save), view, footer);
+  await update();
+  poll(async () => paused || update(), 1000, signal);
 }
 
-function fields({ timestamp: _time, level: _level, event: _name, ...rest }) {
-  const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-  return Object.entries(rest)
-    .map(([name, value]) => `${name}=${text(value)}`)
-    .join("  ");
-}
+const fields = ({ timestamp: _time, level: _level, event: _name, ...rest }) => pairs(rest);
 
 const searchText = (each) => `${each.level} ${each.event} ${fields(each)}`.toLowerCase();
 

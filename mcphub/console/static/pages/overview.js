@@ -1,10 +1,12 @@
 import { get } from "../api.js";
 import { live } from "../live.js";
-import { chart } from "../parts/chart.js";
+import { figures } from "../parts/charts.js";
+import { connect } from "../parts/connect.js";
+
 import { fill, h } from "../parts/dom.js";
-import { count, duration, number, PERMISSIONS } from "../parts/format.js";
+import { count, PERMISSIONS } from "../parts/format.js";
 import { icon } from "../parts/icons.js";
-import { badge, card, copyable, empty, notice, select, stateBadge } from "../parts/widgets.js";
+import { badge, card, empty, notice, stateBadge } from "../parts/widgets.js";
 
 export async function show(page, signal) {
   const warnings = h("div.stack");
@@ -12,10 +14,7 @@ export async function show(page, signal) {
   const health = h("div.stack");
   const safety = h("div.stack");
   const drawState = () => {
-    fill(
-      warnings,
-      live.state.warnings.map((text) => notice("warn", text)),
-    );
+    fill(warnings, attention(live.state));
     fill(health, processes(live.state));
     fill(safety, permissions(live.state), confinement(live.state));
   };
@@ -29,45 +28,11 @@ export async function show(page, signal) {
   side.prepend(connect(await get("connect")));
 }
 
-function figures(samples, totals) {
-  const rate = (value) => number(value, value < 10 ? 1 : 0);
-  const figure = (title, name, now, format, total) => {
-    const values = samples.map((sample) => sample[name]);
-    const peak = Math.max(0, ...values);
-    return h(
-      `section.card.figure.${name}`,
-      { ariaLabel: title },
-      h("h2", title),
-      h("p", h("strong", now), h("span", total)),
-      chart(values, `${title} in the last minute`),
-      h("small", h("span", "Last minute"), peak > 0 && h("span", `peak ${format(peak)}`)),
-    );
-  };
-  const inAll = (name) => totals && `${number(totals[name])} in all`;
-  const last = samples.at(-1) ?? { calls: 0, errors: 0 };
-  const latency =
-    samples.findLast((sample) => sample.latency)?.latency ?? totals?.seconds / totals?.calls;
-  return [
-    figure("Calls a second", "calls", rate(last.calls), rate, inAll("calls")),
-    figure("Errors a second", "errors", rate(last.errors), rate, inAll("errors")),
-    figure(
-      "Mean latency",
-      "latency",
-      latency ? duration(latency) : "–",
-      duration,
-      percentile(totals),
-    ),
-  ];
-}
-
-function percentile(totals) {
-  if (!totals?.calls) return "no calls yet";
-  let seen = 0;
-  const at = totals.buckets.findIndex((calls) => {
-    seen += calls;
-    return seen >= totals.calls * 0.95;
-  });
-  return totals.bounds[at] ? `95% within ${duration(totals.bounds[at])}` : "";
+function attention({ warnings, sources }) {
+  const lines = warnings.map((text) => h("span.warning", text));
+  const served = sources.some(({ kind, problem }) => kind === "server" && problem);
+  const mend = served && h("a", { href: "#/servers", key: "servers" }, "Go to the servers");
+  return warnings.length > 0 && notice("warn", lines, mend);
 }
 
 function processes({ sources, running }) {
@@ -75,7 +40,8 @@ function processes({ sources, running }) {
     const advice = running ? "Install a plugin, or add a server." : "Start the hub to serve tools.";
     return card("Processes", null, empty("servers", "Nothing is running", advice));
   }
-  const rows = sources.map(({ name, state, tools, pid, restarts }) =>
+  const troubledFirst = sources.toSorted((a, b) => (a.state === "ready") - (b.state === "ready"));
+  const rows = troubledFirst.map(({ name, state, tools, pid, restarts }) =>
     h(
       "tr",
       h("td", name),
@@ -122,22 +88,4 @@ function confinement({ enforced }) {
     "For every plugin, on top of the hub's own checks.",
     h("ul.enforced", parts),
   );
-}
-
-function connect(clients) {
-  const shown = h("div.stack");
-  const draw = (index) => {
-    const { overHttp, command, file, snippet } = clients[index];
-    const way = (label, text) => h("div.field", h("small", label), copyable(text));
-    fill(
-      shown,
-      overHttp && way("To use this running hub:", overHttp),
-      way("To have it start a hub of its own when it needs one:", command),
-      h("details", h("summary", "Or edit its settings by hand"), way(file, snippet)),
-    );
-  };
-  const names = clients.map(({ title }, index) => [index, title]);
-  const choice = select(names, 0, { ariaLabel: "Client", onchange: () => draw(choice.value) });
-  draw(0);
-  return card("Connect a client", `MCP is served at ${live.state.url}/mcp`, choice, shown);
 }

@@ -1,6 +1,7 @@
 import { get, post, stream } from "../api.js";
 import { follow } from "../live.js";
 import { catalogue } from "../parts/catalogue.js";
+import { confirm, dialog } from "../parts/dialog.js";
 import { diff } from "../parts/diff.js";
 import { fill, h } from "../parts/dom.js";
 import { count, visible } from "../parts/format.js";
@@ -9,8 +10,6 @@ import {
   badge,
   button,
   card,
-  confirm,
-  dialog,
   empty,
   field,
   link,
@@ -97,12 +96,20 @@ function row(server, reload) {
       ),
     ),
     h("code.muted", visible(target)),
-    problem ? notice("bad", `${name} ${problem}`) : null,
+    problem ? trouble(server) : null,
     problem && output.length
       ? h("details", h("summary", "What it printed"), h("pre", visible(output.join("\n"))))
       : null,
     changes,
   );
+}
+
+/** The hub's own advice names commands. Here a button does the same. */
+function trouble({ name, problem, missing }) {
+  if (missing.length) return notice("warn", `It needs ${missing.join(", ")}: press API keys.`);
+  if (problem.startsWith("needs a login"))
+    return notice("warn", "It needs a login: press Sign in.");
+  return notice("bad", visible(`${name} ${problem}.`));
 }
 
 function editKeys({ name, keys, missing }, save) {

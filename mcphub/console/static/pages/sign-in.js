@@ -1,6 +1,6 @@
 import { get, post, session } from "../api.js";
 import { fill, h } from "../parts/dom.js";
-import { copyable, field, notice, submit } from "../parts/widgets.js";
+import { copyable, field, notice, submit, toasts } from "../parts/widgets.js";
 
 /** Gives the hub's state once the link, a kept token or the person has signed in. */
 export async function signIn() {
@@ -40,7 +40,7 @@ function ask(problem) {
     outcome,
     submit("Sign in"),
   );
-  fill(document.body, h("main.sign-in", form));
+  fill(document.body, h("main.sign-in", form), toasts);
   token.focus();
   return new Promise((resolve) => {
     form.onsubmit = (event) => {

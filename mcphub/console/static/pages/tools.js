@@ -1,14 +1,15 @@
 import { get, post, saveSetting } from "../api.js";
 import { follow, live } from "../live.js";
+import { dialog } from "../parts/dialog.js";
 import { fill, h } from "../parts/dom.js";
-import { schemaForm, toolResult } from "../parts/form.js";
-import { count, number, PERMISSIONS } from "../parts/format.js";
+import { schemaForm } from "../parts/form.js";
+import { count, number, PERMISSIONS, visible } from "../parts/format.js";
+import { toolResult } from "../parts/result.js";
 import {
   attempt,
   badge,
   button,
   card,
-  dialog,
   empty,
   search,
   segments,
@@ -92,10 +93,12 @@ export async function show(page, signal) {
 const tokens = (bytes) => `about ${number(bytes / BYTES_A_TOKEN)} tokens`;
 
 /** Why a tool that is not off is still not served, with a link to the page that mends it. */
-function obstacle({ needs, unavailable }) {
+function obstacle({ needs, held, unavailable }) {
   const missing = needs.filter((flag) => !live.state.allowed.includes(flag));
   const names = missing.map((flag) => `“${PERMISSIONS[flag][0]}”`).join(" and ");
   const to = (page, title) => h("a", { href: `#/${page}` }, title);
+  if (held)
+    return ["Its definition has changed. Review that under ", to("servers", "Servers"), "."];
   if (names) return [`Needs ${names}. Allow it under `, to("permissions", "Permissions"), "."];
   if (!unavailable.includes("llm.provider")) return unavailable;
   return ["Needs a model. Choose one under ", to("configuration", "Configuration"), "."];
@@ -112,7 +115,7 @@ function row(tool, choose) {
       !unavailable && button("Try", () => tryTool(tool), ".small", `try ${name}`),
       segments(`Mode of ${name}`, ["on", "ask", "off"], mode, (chosen) => choose(tool, chosen)),
     ),
-    h("p.description", tool.description),
+    h("p.description", visible(tool.description)),
     unavailable && mode !== "off" ? h("p.reason", obstacle(tool)) : null,
     h(
       "div.badges",
@@ -137,6 +140,6 @@ async function tryTool({ name, description }) {
     result.scrollIntoView({ block: "nearest" });
   });
   const body = h("form.stack", { onsubmit }, form.element, h("div.actions", submit("Run")));
-  dialog(`Try ${name}`, h("p.muted.prose", description), body, result).onclose = () =>
+  dialog(`Try ${name}`, h("p.muted.prose", visible(description)), body, result).onclose = () =>
     closing.abort();
 }

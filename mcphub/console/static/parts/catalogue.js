@@ -1,6 +1,7 @@
 /** Finding a server, and installing it once its command has been shown. */
 
 import { get, post } from "../api.js";
+import { dialog } from "./dialog.js";
 import { fill, h } from "./dom.js";
 import { json, visible } from "./format.js";
 import {
@@ -8,7 +9,6 @@ import {
   badge,
   button,
   card,
-  dialog,
   empty,
   field,
   link,
@@ -132,19 +132,10 @@ function addOwn(reload) {
     placeholder: "npx -y some-server, or https://example.com/mcp",
   });
   const lines = h("textarea", { rows: 2, spellcheck: false, placeholder: "NAME=value" });
-  const variables = () =>
-    lines.value
-      .split("\n")
-      .filter((line) => line.trim())
-      .map((line) => {
-        const pair = line.match(/^\s*([^=:\s]+)\s*[=:](.*)/);
-        if (!pair) throw new Error("Write each variable or header as NAME=value.");
-        return [pair[1], pair[2].trim()];
-      });
   const body = () => ({
     name: name.value.trim(),
     target: target.value,
-    variables: Object.fromEntries(variables()),
+    pairs: lines.value.split("\n").filter((line) => line.trim()),
   });
   adding(
     "Add your own server",

@@ -1,20 +1,10 @@
 /** The named clients, their limits and their tokens. */
 
 import { post } from "../api.js";
+import { confirm, dialog } from "./dialog.js";
 import { fill, h } from "./dom.js";
 import { number } from "./format.js";
-import {
-  attempt,
-  badge,
-  button,
-  card,
-  confirm,
-  copyable,
-  dialog,
-  field,
-  select,
-  submit,
-} from "./widgets.js";
+import { attempt, badge, button, card, copyable, field, select, submit } from "./widgets.js";
 
 export function clients(reload) {
   const list = h("ul.rows");

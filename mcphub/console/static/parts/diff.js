@@ -25,7 +25,7 @@ export function diff(text) {
 
 export function step({ action, path, from }) {
   return [
-    h("span.verb", action === "mkdir" ? "new folder" : action),
+    h("span.verb", action === "mkdir" ? "New folder" : action[0].toUpperCase() + action.slice(1)),
     " ",
     h("code", visible(from ? `${from} → ${path}` : path)),
   ];

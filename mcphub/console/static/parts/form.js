@@ -1,10 +1,11 @@
-/** A form made from a JSON Schema, and a tool's result. */
+/** A form made from a JSON Schema. */
 
 import { parseJson } from "../api.js";
-import { preview } from "./diff.js";
 import { h } from "./dom.js";
-import { json } from "./format.js";
-import { field, notice, select } from "./widgets.js";
+import { count } from "./format.js";
+import { field, select } from "./widgets.js";
+
+const MOST_SHOWN = 6;
 
 /** `read` gives the arguments that were filled in, or throws. */
 export function schemaForm({ properties = {}, required = [] }) {
@@ -25,7 +26,14 @@ export function schemaForm({ properties = {}, required = [] }) {
       given.map(({ name, control, parse }) => [name, parsed(name, control, parse)]),
     );
   };
-  const element = fields.length ? h("div.fields", fields) : h("p.muted", "It takes no arguments.");
+  const { shown = [], folded = [] } = Object.groupBy(fields, (_, at) =>
+    at < MOST_SHOWN || inputs[at].needed ? "shown" : "folded",
+  );
+  const element = [
+    shown.length ? h("div.fields", shown) : h("p.muted", "It takes no arguments."),
+    folded.length > 0 &&
+      h("details", h("summary", count(folded.length, "more argument")), h("div.fields", folded)),
+  ];
   return { element, read };
 }
 
@@ -33,6 +41,7 @@ function parsed(name, control, parse) {
   try {
     return parse(control.value);
   } catch (error) {
+    control.closest("details")?.setAttribute("open", "");
     control.focus();
     throw new Error(`${name} is not valid: ${error.message}`);
   }
@@ -78,19 +87,4 @@ function jsonOrText(text) {
   } catch {
     return text;
   }
-}
-
-export function image({ mimeType, data }) {
-  return h("img.picture", { src: `data:${mimeType};base64,${data}`, alt: "The tool's image" });
-}
-
-export function toolResult({ content = [], structuredContent: data, isError }) {
-  if (isError) return notice("bad", content.map((block) => block.text).join("\n"));
-  if (data?.dry_run && Array.isArray(data.plan)) {
-    return [notice("good", "A preview: nothing was changed."), preview(data)];
-  }
-  if (data) return h("pre", { tabIndex: 0 }, json(data));
-  return content.map((block) =>
-    block.type === "image" ? image(block) : h("pre", { tabIndex: 0 }, block.text ?? json(block)),
-  );
 }

@@ -11,6 +11,15 @@ export const moment = (time) => MOMENT.format(new Date(time));
 
 export const json = (value) => JSON.stringify(value, null, 2);
 
+/** An object's fields on one line. Anything else is shown as JSON. */
+export function pairs(fields) {
+  const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+  if (fields?.constructor !== Object) return text(fields);
+  return Object.entries(fields)
+    .map(([name, value]) => `${name}=${text(value)}`)
+    .join("  ");
+}
+
 /** Text with the characters that could hide or reorder its neighbours spelt out. */
 export const visible = (text) =>
   text.replace(

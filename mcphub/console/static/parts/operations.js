@@ -1,9 +1,11 @@
 import { post } from "../api.js";
+import { dialog } from "./dialog.js";
 import { preview } from "./diff.js";
 import { fill, h } from "./dom.js";
-import { schemaForm, toolResult } from "./form.js";
+import { schemaForm } from "./form.js";
 import { json } from "./format.js";
-import { attempt, badge, button, dialog, notice, submit } from "./widgets.js";
+import { toolResult } from "./result.js";
+import { attempt, badge, button, notice, submit } from "./widgets.js";
 
 /** The dialog that previews, runs and undoes a saved operation. */
 export function runOperation({ name, description, schema, tools, problem }) {
@@ -19,7 +21,10 @@ export function runOperation({ name, description, schema, tools, problem }) {
       closing.signal,
     );
     const data = answer.structuredContent;
-    fill(result, data ? [outcome(data, dry), data.steps.map(step)] : toolResult(answer));
+    fill(
+      result,
+      data ? [outcome(data, dry), data.steps.map((each) => step(each, dry))] : toolResult(answer),
+    );
   };
   const actions = h(
     "div.actions",
@@ -51,9 +56,12 @@ function outcome({ error, change }, dry) {
   return made;
 }
 
-function step({ id, tool, status, result, results = result ? [result] : [], error }) {
+function step({ id, tool, status, result, results = result ? [result] : [], error }, dry) {
   const planned = results.filter((each) => Array.isArray(each?.plan));
-  const state = badge(status, { done: "good", failed: "bad" }[status]);
+  const state = badge(
+    dry && status === "done" ? "previewed" : status,
+    { done: "good", failed: "bad" }[status],
+  );
   return h(
     "details.call",
     { open: planned.length > 0 },

@@ -1,8 +1,8 @@
 /** A chat's messages, built from saved messages and from the events of a turn alike. */
 
 import { fill, h } from "./dom.js";
-import { image } from "./form.js";
-import { json, visible } from "./format.js";
+import { json, pairs, visible } from "./format.js";
+import { image } from "./result.js";
 import { badge, link, notice } from "./widgets.js";
 
 export class Transcript {
@@ -64,7 +64,7 @@ export class Transcript {
     const state = h("span", badge("running", "warn"));
     const body = h("div.stack", h("pre", visible(json(given))));
     this.#calls.set(id, { state, body });
-    const brief = h("small.grow", JSON.stringify(given).slice(0, 200));
+    const brief = h("small.grow", visible(pairs(given).slice(0, 200)));
     return h("details.call", h("summary", h("code", name), brief, state), body);
   }
 
