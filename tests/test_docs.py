@@ -61,8 +61,8 @@ def keys_of(schema):
 
 def test_every_setting_is_described():
     top = [*SCHEMA["properties"], *HIDDEN_PATHS, *PROTECTED_PATHS]
-    assert missing(top, page("docs/settings.md")) == ["$schema"]
-    assert missing(keys_of(SCHEMA), manual()) == ["$schema"]
+    assert set(missing(top, page("docs/settings.md"))) <= {"$schema"}
+    assert set(missing(keys_of(SCHEMA), manual())) <= {"$schema"}
 
 
 def test_every_tool_and_argument_is_described(site):

@@ -32,8 +32,12 @@ def call(options: Options, client: str, tool: str, arguments: tuple[str, ...]) -
 
     async def work(server: Server) -> Json:
         from mcphub.cli.person import caller_at_terminal
+        from mcphub.hub.status import misspelt
+        from mcphub.terminal import printable
 
         entry = await server.hub.find(tool)
+        for warning in misspelt(server.hub):
+            click.echo(f"Warning: {printable(warning)}", err=True)
         parsed = parse_arguments(arguments, entry.schema.get("properties", {}))
         return await server.hub.call(tool, parsed, caller_at_terminal(client))
 

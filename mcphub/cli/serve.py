@@ -36,7 +36,7 @@ def serve(options: Options, host: str | None, port: int | None, browse: bool) ->
 @client_option
 def stdio(options: Options, client: str) -> None:
     """Run the hub on standard input and output, for a client that launches its servers."""
-    options.run(lambda server: server.serve_stdio(client, _on_signal()), "warning")
+    options.run(lambda server: _serve_stdio(server, client), "warning")
 
 
 @click.command()
@@ -54,10 +54,25 @@ def serve_alone(
     (plugin,) = select([click.get_current_context().info_name or ""])
     options = options._replace(only=(plugin.name,))
     if stdio:
-        options.run(lambda server: server.serve_stdio(client, _on_signal()), "warning", alone=True)
+        options.run(lambda server: _serve_stdio(server, client), "warning", alone=True)
     else:
         port = plugin.port if port is None else port
         options.with_settings(host=host, serverPort=port).run(_serve_http, "debug", alone=True)
+
+
+async def _serve_stdio(server: Server, client: str) -> None:
+    import asyncio
+
+    from mcphub.hub.status import warnings
+
+    async def warn() -> None:
+        await server.hub.ready(everything=True)
+        for warning in warnings(server.hub):
+            server.hub.log.warning("set_up", problem=warning)
+
+    warning = asyncio.create_task(warn())
+    await server.serve_stdio(client, _on_signal())
+    warning.cancel()
 
 
 async def _serve_http(server: Server, browse: bool = False) -> None:

@@ -23,7 +23,7 @@ class Entry:
         self.source = source
         self.finds_others = source.kind == "hub" and spec.category == "discovery"
         """Whether it only leads to other tools, whose own switches then decide."""
-        key, self.mode = _mode(self.name, {} if self.finds_others else settings.tools)
+        key, self.mode = _mode(self.name, source, {} if self.finds_others else settings.tools)
         allowed = settings.allowed
         self.changes_files = bool(spec.permissions & CHANGING)
         self.acts_outside = bool(spec.permissions & OUTSIDE & allowed)
@@ -57,10 +57,18 @@ class Entry:
         return words_of(self.spec.definition, self.source.name)
 
 
-def _mode(name: str, modes: dict[str, Mode]) -> tuple[str, Mode]:
-    """The key that decides and its value: the name itself, or else the longest pattern."""
-    keys = [name] if name in modes else [key for key in modes if fnmatchcase(name, key)]
-    key = max(keys, key=len, default=None)
+def _mode(name: str, source: Source, modes: dict[str, Mode]) -> tuple[str, Mode]:
+    """The key that decides and its value: the name itself, its source's, or the longest pattern.
+
+    A name that is both a tool's and its plugin's, as `ums-writefile` is, means the tool alone.
+    """
+    if name in modes:
+        return name, modes[name]
+    if source.name in modes and not (
+        source.kind == "plugin" and any(tool.name == source.name for tool in source.tools)
+    ):
+        return source.name, modes[source.name]
+    key = max((key for key in modes if fnmatchcase(name, key)), key=len, default=None)
     return (name, "on") if key is None else (key, modes[key])
 
 

@@ -1,10 +1,12 @@
 """The hub's state in words, for the start-up summary, `mcphub doctor` and the console."""
 
 import ipaddress
+from collections.abc import Iterable
 from contextlib import suppress
 
 from mcphub.hub.hub import Hub
 from mcphub.linux.confinement import enforced
+from mcphub.validation import did_you_mean
 
 
 def is_loopback(host: str) -> bool:
@@ -62,10 +64,24 @@ def warnings(hub: Hub) -> list[str]:
         found.append(
             f"{settings.host} is open to the network without TLS. Set tls.cert and tls.key."
         )
-    if hub.running and hub.only is None:
-        found += [
-            f"The setting tools.{name} names no tool here. Check its spelling."
-            for name in settings.tools
-            if name not in hub.catalog.entries and not set(name) & set("*?[")
-        ]
-    return found
+    return found + misspelt(hub)
+
+
+def misspelt(hub: Hub) -> list[str]:
+    """The names in the settings that mean nothing here, and so switch or guard nothing."""
+    settings = hub.config.settings
+    if not hub.running or hub.only is not None or any(s.state == "starting" for s in hub.sources):
+        return []
+    tools, sources = list(hub.catalog.entries), [source.name for source in hub.sources]
+    places: list[tuple[str, Iterable[str], list[str]]] = [
+        ("tools", settings.tools, [*tools, *sources, *settings.mcp_servers]),
+        ("plugins", settings.plugins, sources),
+        *((f"clients.{name}.tools", each.tools, tools) for name, each in settings.clients.items()),
+    ]
+    return [
+        f"The setting {place} names {name}, which is not here."
+        + (did_you_mean(name, known) or " Check its spelling.")
+        for place, names, known in places
+        for name in names
+        if name not in known and not set(name) & set("*?[")
+    ]

@@ -2,13 +2,14 @@
 
 import json
 import re
+import subprocess
 
 import pexpect
 import pytest
 
 from mcphub.cli import COMMANDS, commands
 from mcphub.sources.discovery import select
-from tests.support import fixture_plugin
+from tests.support import fixture_plugin, until
 
 
 def test_help_names_every_command_and_imports_none(site):
@@ -94,3 +95,26 @@ def test_the_summary_says_what_is_running(site):
         "mcphub connect",
     ):
         assert words in output
+
+
+def test_a_switch_with_a_plugins_name_covers_its_tools_unless_one_has_that_name(site):
+    site.configure(tools={"ums-organize": "off", "move_file": "on", "ums-writefile": "off"})
+    tools = json.loads(site.run("tools", "--json", only=["ums-organize", "ums-writefile"]).stdout)
+    off = {tool["name"] for tool in tools if not tool["available"]}
+    assert off == {"organize_files", "ums-writefile"}
+
+
+def test_a_misspelt_name_in_the_settings_is_pointed_out(site):
+    site.configure(
+        tools={"delete_files": "ask", "ums-delete": "ask", "x*": "off"},
+        plugins={"ums-fech": {}},
+        clients={"cursor": {"tools": ["edit-file"]}},
+    )
+    said = site.run("call", "ums-calc", "expression=1").stderr.splitlines()
+    assert [line.partition("Did you mean ")[2] for line in said] == [
+        "'delete_file'?",
+        "'ums-fetch'?",
+        "'edit_file'?",
+    ]
+    with subprocess.Popen(site.command("stdio"), env=site.env, stdin=subprocess.PIPE):
+        until(lambda: "delete_files" in str(site.log("set_up")))
