@@ -59,6 +59,7 @@ def _become(program: Program, pipes: list[int], hub: socket.socket) -> NoReturn:
             signal.signal(number, signal.SIG_DFL)
         os.chdir(program.folder)
         if program.policy:
+            os.umask(0o077)  # It cannot chmod, and a private file that it replaces must stay so.
             confine(program.policy)
         os.execve(program.path, program.arguments, dict(program.environment))
     except (OSError, ValueError) as error:
