@@ -19,7 +19,7 @@ from mcphub.errors import HubError
 from mcphub.hub.approvals import Refused
 from mcphub.hub.catalog import Entry
 from mcphub.protocol.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, RpcError
-from mcphub.sources.servers.fitting import listed_name, plain
+from mcphub.sources.servers.fitting import listed_name, plain, well_formed
 from mcphub.sources.source import Approval, Caller
 from mcphub.tools import ToolSpec
 
@@ -52,7 +52,7 @@ class Relay:
             name = listed_name(source.prefix, own) if kind == "prompts" else own
             if name in listed and kind != "prompts":
                 name = _ALIAS.format(plain(source.name)) + own
-            listed.setdefault(name, {**item, key: name})
+            listed.setdefault(name, {"name": name, **well_formed(item), key: name})
         return [*listed.values()]
 
     async def get_prompt(self, params: Json, caller: Caller) -> Json:

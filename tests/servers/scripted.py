@@ -1,7 +1,7 @@
 """A stdio MCP server of the old era, whose tools misbehave on request. It imports no SDK.
 
 Its argument is a JSON file of options, read again for each list: `tools` are listed besides its
-own, and echo their name and arguments.
+own, and echo their name and arguments. So are `prompts` and `resources`.
 """
 
 import itertools
@@ -131,11 +131,12 @@ def answer(request):
             return TOOLS[params["name"]](request, **params["arguments"])
         return text([label, params["name"], params["arguments"]])
     if method == "prompts/list":
-        return {"prompts": [{"name": "greet"}]}
+        return {"prompts": [{"name": "greet"}, *options().get("prompts", [])]}
     if method == "prompts/get":
         return {"messages": [{"role": "user", "content": {"type": "text", "text": label}}]}
     if method == "resources/list":
-        return {"resources": [{"uri": uri, "name": uri} for uri in ("same://a", f"own://{label}")]}
+        own = [{"uri": uri, "name": uri} for uri in ("same://a", f"own://{label}")]
+        return {"resources": own + options().get("resources", [])}
     if method == "resources/templates/list":
         return {"resourceTemplates": [{"uriTemplate": f"own://{label}/{{id}}", "name": "it"}]}
     if method == "resources/read":

@@ -23,6 +23,8 @@ UNRULY = [
     tool("icons", icons=[{"url": "x"}, {"src": "data:,", "sizes": "48x48"}]),
     tool("lost", outputSchema={"type": "object", "properties": {"a": {"$ref": "#/$defs/Gone"}}}),
 ]
+PROMPT = {"name": "loose", "description": None, "arguments": [{"name": "a", "required": None}, {}]}
+RESOURCE = {"uri": "own://nameless", "annotations": {"lastModified": "today", "priority": 5}}
 # This server would otherwise listen on every interface.
 ON_LOOPBACK = (
     "data:text/javascript,import {Server} from 'node:net'; const {listen} = Server.prototype;"
@@ -52,7 +54,7 @@ def hub(module_site):
             "confine": confine,
         },
         "think": {"command": program("sequential-thinking")},
-        "odd": scripted(site, tools=UNRULY),
+        "odd": scripted(site, tools=UNRULY, prompts=[PROMPT], resources=[RESOURCE]),
     }
     hub = serve(site, servers)
     last = {"all_trigger-sampling-request", "files_write_file", "think_sequentialthinking"}
@@ -76,6 +78,7 @@ async def with_python(hub, mode, requests):
         methods = {
             "listTools": client.list_tools,
             "callTool": lambda **params: client.call_tool(**params, progress_callback=note),
+            "listPrompts": client.list_prompts,
             "getPrompt": client.get_prompt,
             "listResources": client.list_resources,
             "readResource": client.read_resource,
@@ -118,6 +121,7 @@ async def test_the_three_servers_work_from_an_official_client(hub, client, mode)
         "steps": call("all_trigger-long-running-operation", duration=0.3, steps=3),
         "elicited": call("all_trigger-elicitation-request"),
         "sampled": call("all_trigger-sampling-request", prompt="Hello"),
+        "prompts": ("listPrompts", {}),
         "prompt": ("getPrompt", {"name": "all_args-prompt", "arguments": {"city": "Köln"}}),
         "choices": ("complete", {"ref": team, "argument": {"name": "department", "value": "E"}}),
         "resources": ("listResources", {}),
@@ -140,7 +144,9 @@ async def test_the_three_servers_work_from_an_official_client(hub, client, mode)
     assert '"text": "sampled"' in got["sampled"]["content"][0]["text"]
     assert "Köln" in got["prompt"]["messages"][0]["content"]["text"]
     assert got["choices"]["completion"]["values"] == ["Engineering"]
-    assert "architecture.md" in [each["name"] for each in got["resources"]["resources"]]
+    assert {"all_args-prompt", "odd_loose"} < {each["name"] for each in got["prompts"]["prompts"]}
+    resources = {each["name"] for each in got["resources"]["resources"]}
+    assert {"architecture.md", "own://nameless"} < resources
     assert got["resource"]["contents"][0]["text"].startswith("Resource 7")
     assert path.read_text("utf-8") == got["read"]["structuredContent"]["content"] == "Bäcker 中"
     assert got["thought"]["structuredContent"].items() >= thought.items()
@@ -170,10 +176,11 @@ def test_the_kernel_holds_the_filesystem_server_to_its_folders(hub):
         assert "EACCES" in hub.error("files_write_file", path=str(path), content="changed")
         assert path.read_text() == path.parent.name
     first, second = hub.site.user / "writes/file", hub.site.user / "writes/in/file"
+    first.chmod(0o600)
     hub.call("files_edit_file", path=str(first), edits=[{"oldText": "writes", "newText": "new"}])
     hub.call("files_create_directory", path=str(second.parent))
     hub.call("files_move_file", source=str(first), destination=str(second))
-    assert second.read_text() == "new"
+    assert (second.read_text(), second.stat().st_mode & 0o777) == ("new", 0o600)
 
 
 async def test_a_clients_roots_do_not_widen_the_filesystem_server(site):

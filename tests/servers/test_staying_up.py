@@ -43,6 +43,7 @@ def test_broken_servers_hide_no_other_and_each_says_why(site):
         "keyless": {"command": "true", "env": {"KEY": "${NOT_SET}"}},
         "away": {"url": f"http://127.0.0.1:{free_port()}/mcp?key={SECRET}"},
         "empty": {},
+        "fetched": {"command": "npx", "confine": {}},
     }
     hub = serve(site, {**broken, "s": scripted(site)})
     assert value(hub, "s_count") == 1
@@ -50,7 +51,7 @@ def test_broken_servers_hide_no_other_and_each_says_why(site):
     assert "The server silent is still starting" in hub.output
     problems = until(
         lambda: (
-            len(found := {e["source"]: e["problem"] for e in site.log("server_ended")}) == 5
+            len(found := {e["source"]: e["problem"] for e in site.log("server_ended")}) == 6
             and found
         )
     )
@@ -59,6 +60,7 @@ def test_broken_servers_hide_no_other_and_each_says_why(site):
     assert "needs NOT_SET" in problems["keyless"]
     assert "cannot be reached at 127.0.0.1" in problems["away"]
     assert "either a command or a url" in problems["empty"]
+    assert "'npm install -g PACKAGE'" in problems["fetched"]
     assert SECRET not in hub.output + str(site.log())
 
 

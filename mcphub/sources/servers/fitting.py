@@ -1,10 +1,10 @@
-"""A server's tools as the hub lists them: under names and schemas that every client takes."""
+"""What a server offers, as the hub lists it: in names and shapes that every client takes."""
 
 import hashlib
 import re
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Literal
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -14,14 +14,20 @@ from mcphub.tools import NAME_PATTERN, ToolSpec
 
 _LONGEST_NAME = 51
 _MARK_DIGITS = 8
-_HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
-_TOOL = {
-    **dict.fromkeys(("title", "description"), str),
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("name", "title", "description", "mimeType", "src"), str),
     **dict.fromkeys(("inputSchema", "outputSchema", "annotations", "_meta"), dict),
-    "icons": list[Json],
+    **dict.fromkeys(("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"), bool),
+    **dict.fromkeys(("icons", "arguments"), list[Json]),
+    "required": bool,
+    "size": int,
+    "sizes": list[str],
+    "theme": Literal["light", "dark"],
+    "audience": list[Literal["user", "assistant"]],
+    "priority": Annotated[float, msgspec.Meta(ge=0, le=1)],
+    "lastModified": Annotated[datetime, msgspec.Meta(tz=True)],
 }
-_ANNOTATIONS = {"title": str, **dict.fromkeys(_HINTS, bool)}
-_ICON = {"src": str, "mimeType": str, "sizes": list[str], "theme": Literal["light", "dark"]}
+"""The fields of a tool, prompt or resource, and of their annotations, icons and arguments."""
 
 
 def plain(text: str) -> str:
@@ -49,25 +55,30 @@ def needs_task(tool: Json) -> bool:
 
 
 def fitted(tool: Json, name: str, server: str) -> ToolSpec:
-    """One malformed field would make a strict client reject the whole list, so it is left out."""
-    definition = _well_formed(tool, _TOOL)
+    definition = well_formed(tool)
     original = definition.get("inputSchema", {})
     definition |= {"name": name, "inputSchema": schemas.for_arguments(original)}
     definition.pop("execution", None)
     if output := schemas.for_results(definition.pop("outputSchema", {})):
         definition["outputSchema"] = output
-    if "annotations" in definition:
-        definition["annotations"] = _well_formed(definition["annotations"], _ANNOTATIONS)
-    if "icons" in definition:
-        icons = (_well_formed(icon, _ICON) for icon in definition["icons"])
-        definition["icons"] = [icon for icon in icons if "src" in icon]
     return ToolSpec(definition, server, schema=original)
 
 
-def _well_formed(fields: Json, types: Mapping[str, Any]) -> Json:
-    """Those of the fields that have their type, or have none that is known."""
+def well_formed(item: Json) -> Json:
+    """One malformed field would make a strict client reject the whole list, so it is left out."""
+    kept = _typed(item)
+    if "annotations" in kept:
+        kept["annotations"] = _typed(kept["annotations"])
+    for key, needed in (("icons", "src"), ("arguments", "name")):
+        if key in kept:
+            kept[key] = [each for each in map(_typed, kept[key]) if needed in each]
+    return kept
+
+
+def _typed(fields: Json) -> Json:
     kept = {}
     for key, value in fields.items():
         with suppress(msgspec.ValidationError):
-            kept[key] = msgspec.convert(value, types[key]) if key in types else value
+            msgspec.convert(value, _TYPES.get(key, Any))
+            kept[key] = value
     return kept

@@ -31,6 +31,7 @@ _PASSED_ON = (
     *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
 )
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".jar", ".sh")
+_INSTALLERS = {"npx": "npm install -g", "uvx": "uv tool install"}
 _BESIDE_BIN = ("bin", "lib", "pyvenv.cfg", "ssl/openssl.cnf", "ssl/cert.pem", "ssl/cacert.pem")
 
 
@@ -49,6 +50,11 @@ def program_for(setting: ServerSetting, config: Config, temp: str) -> Program:
     if not os.path.isdir(folder):
         raise ServerError(f"cannot run in {folder}, which is no folder. Mend its cwd")
     command, search = _expanded(setting.command or ""), environment.get("PATH", os.defpath)
+    if setting.confine and (install := _INSTALLERS.get(runner := os.path.basename(command))):
+        raise ServerError(
+            f"cannot be confined while {runner} installs it at each start. Install it once, "
+            f"with '{install} PACKAGE', and make its own program the command"
+        )
     path = shutil.which(os.path.join(folder, command) if "/" in command else command, path=search)
     if not path:
         hint = (

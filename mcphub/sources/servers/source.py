@@ -279,7 +279,7 @@ class ServerSource(Source):
         else:
             log_fault(self.services.log, error, source=self.name)
             text = "sent something that the hub cannot use"
-        if text.startswith("exited") and self.output:
+        if text.startswith(("exited", "closed its output")) and self.output:
             telling = [line for line in self.output if "error" in line.lower()]
             text += f": {(telling or self.output)[-1].strip()}"
         return self._resolved.redact(text)[:500].rstrip(".")
