@@ -11,6 +11,7 @@ from benchmarks.results import AtMost, Faster, Result
 from benchmarks.servers import many_tools
 
 _SECONDS = 1.0
+_WARM_UPS = 4  # Node.js takes some 10,000 calls to reach its full speed.
 _QUERY = "create a new invoice for department 16"
 
 
@@ -37,7 +38,7 @@ def _calls(bench: Bench) -> Result:
     hub = bench.hub_http(_settings(1))
     sides: dict[str, Callable[[], float]] = {HUB: partial(_rate, hub)}
     for name, clients in ways.items():
-        for client in clients:
+        for client in clients * _WARM_UPS:
             _rate(client)
         sides[name] = partial(_rate, max(clients, key=_rate))
     rates = bench.alternate(sides)
