@@ -21,7 +21,8 @@ from tests.support import fixture_plugin, until
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 
 CAP = 320 * MEGABYTE
-"""Of writable memory, thread stacks included."""
+"""Of writable memory in each process, thread stacks included."""
+PLUGINS = ("ums-calc", "ums-readfile", "ums-writefile", "ums-replace", "ums-search", "ums-logs")
 LIMIT = Limits().request_bytes
 IN_FLIGHT = Limits().calls_in_flight
 BLOCK = b" " * MEGABYTE
@@ -32,17 +33,25 @@ def cap(process):
     resource.prlimit(process.pid, resource.RLIMIT_DATA, (CAP, CAP))
 
 
-def start(site, **settings):
+def start(site, *plugins, **settings):
     site.install("unruly", fixture_plugin("unruly"))
     site.configure(**settings)
-    hub = site.serve("unruly")
-    cap(hub.process)
+    hub = site.serve("unruly", *plugins)
+    hub.tools()
+    for each in (hub.process, *psutil.Process(hub.process.pid).children(recursive=True)):
+        cap(each)
     return hub
 
 
 @pytest.fixture(scope="module")
 def shared_hub(module_site):
-    return start(module_site)
+    for name, head in {"huge.txt": b"a" * MEGABYTE, "huge.png": b"\x89PNG\r\n\x1a\n"}.items():
+        with (module_site.root / name).open("wb") as file:
+            file.write(head)
+            file.truncate(1024 * MEGABYTE)
+    (module_site.root / "line.log").write_bytes(b"a" * 65 * MEGABYTE)
+    (module_site.root / "small.txt").write_bytes(b"a" * 10_000)
+    return start(module_site, *PLUGINS)
 
 
 @pytest.fixture
@@ -112,14 +121,12 @@ def test_a_body_of_unknown_length(hub):
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
-def test_a_body_that_inflates_past_the_limit(hub):
+def test_a_compressed_body_is_not_inflated(hub):
     packed = gzip.compress(BLOCK) * PAST_THE_CAP
-    status, message = refusal(hub, packed, {"Content-Encoding": "gzip"})
-    assert (status, "limits.requestMB" in message) == (413, True)
-
-
-def test_a_body_that_is_not_compressed_as_it_says(hub):
-    assert hub.http("POST", "/mcp", b'{"plain": 1}', {"Content-Encoding": "gzip"})[0] == 400
+    assert refusal(hub, packed, {"Content-Encoding": "gzip"}) == (
+        415,
+        "Send the body uncompressed.",
+    )
 
 
 @pytest.mark.parametrize("opening", [b"[", b'{"a":'])
@@ -154,6 +161,48 @@ def test_calls_in_flight(hub):
         assert "limits.callsInFlight" in hub.error("pid")
         assert hub.http("GET", "/healthz")[0] == 200
     until_in_flight(hub, 0)
+
+
+def edit(path, new):
+    return {"path": path, "edits": [{"old": "a", "new": new, "all": True}]}
+
+
+def replace(path, new):
+    return {"path": path, "search": "a", "replace": new}
+
+
+def search(query, by, **more):
+    return {"query": query, "by": by, **more}
+
+
+SUM = {"tool": "ums-calc", "args": {"expression": "1"}}
+MANY_SUMS = {"steps": [SUM | {"for_each": "inputs.many"}], "inputs": {"many": [0] * 100_001}}
+PAST_A_TOOLS_LIMIT = {
+    "expression": ("ums-calc", {"expression": "1+" * MEGABYTE}, "10,000 characters"),
+    "levels": ("ums-calc", {"expression": "(" * 9000}, "100 deep"),
+    "digits": ("ums-calc", {"expression": "9^9^9"}, "4,000 digits"),
+    "path": ("ums-readfile", {"path": "a/" * MEGABYTE}, "4096"),
+    "image": ("ums-readfile", {"path": "huge.png"}, "5,000,000"),
+    "edited file": ("edit_file", edit("huge.txt", "b"), "268,435,456"),
+    "edit's result": ("edit_file", edit("small.txt", "b" * 100_000), "256 MB"),
+    "replaced file": ("replace_text", replace("huge.txt", "b"), "256 MB"),
+    "replacement's result": ("replace_text", replace("small.txt", "b" * 40_000), "256 MB"),
+    "glob": ("search_files", search("{a,b}" * 100, "name"), "256"),
+    "query": ("search_files", search("a" * MEGABYTE, "content"), "50,000"),
+    "searched line": ("search_files", search("b", "content", path="line.log"), "long_line"),
+    "log line": ("analyze_logs", {"path": "line.log"}, "64 MB"),
+    "steps": ("run_operation", {"steps": [SUM] * 10_001}, "10,000"),
+    "calls": ("run_operation", MANY_SUMS, "100,000"),
+}
+
+
+@pytest.mark.parametrize("case", PAST_A_TOOLS_LIMIT)
+def test_a_tool_names_its_limit(hub, case):
+    tool, arguments, words = PAST_A_TOOLS_LIMIT[case]
+    answer = str(hub.result(tool, **arguments)["content"])
+    assert words in answer
+    assert len(answer) < 5000
+    assert (hub.site.root / "small.txt").stat().st_size == 10_000
 
 
 async def test_a_websocket_message(http):

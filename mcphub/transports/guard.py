@@ -36,6 +36,8 @@ def bearer_token(request: web.BaseRequest) -> str:
 
 async def read_body(request: web.BaseRequest, limit: int) -> bytes:
     """The request's body, refused as soon as it is known to pass `limit` bytes."""
+    if request.headers.get("Content-Encoding", "").lower() not in ("", "identity"):
+        raise Refusal(415, "Send the body uncompressed.", {"Accept-Encoding": "identity"})
     content, chunks, size = request.content, [], 0
     if (request.content_length or 0) <= limit:
         if not content.is_eof() and request.headers.get("Expect", "").lower() == "100-continue":

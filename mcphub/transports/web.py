@@ -52,7 +52,12 @@ class Web:
         quiet = logging.Logger("mcphub.http")
         quiet.addHandler(_Summarise(hub))
         self._server = web.Server(
-            self._handle, handler_cancellation=True, access_log=None, logger=quiet
+            self._handle,
+            handler_cancellation=True,
+            access_log=None,
+            logger=quiet,
+            # It would inflate even a refused body to its end, while all other clients wait.
+            auto_decompress=False,
         )
         hub.listeners.add(self._hear)
 
