@@ -1,11 +1,15 @@
 """Fixtures for the core's tests and the plugins'."""
 
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import Site  # noqa: E402
+from tests.support import Site, need  # noqa: E402
 
 settings.register_profile(
     "seeded",
@@ -31,3 +35,11 @@ def module_site(tmp_path_factory):
     made = Site(tmp_path_factory.mktemp("site"))
     yield made
     made.close()
+
+
+@pytest.fixture
+def memory():
+    """A scratch folder on another file system than `tmp_path`, where syncing costs nothing."""
+    need(os.path.isdir("/dev/shm"), "/dev/shm")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder).resolve()

@@ -90,12 +90,17 @@ async def _run(server: Server, arguments: Json, client: str) -> Json:
 
     from mcphub.cli.person import caller_at_terminal
 
-    # Like Ctrl-C, these roll back now, where dying would leave that to the next command.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, signal.raise_signal, signal.SIGINT)
     caller = caller_at_terminal(client)
     caller.whole = not sys.stdout.isatty()
-    return await server.hub.call("run_operation", arguments, caller)
+    running = asyncio.create_task(server.hub.call("run_operation", arguments, caller))
+    # Like Ctrl-C, these roll back now, where dying would leave that to the next command.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    try:
+        return await running
+    except asyncio.CancelledError:
+        raise click.Abort from None
 
 
 def _save(saved: SavedOperations, operation: Operation) -> None:

@@ -5,11 +5,12 @@ import re
 import shutil
 import signal
 import subprocess
+import uuid
 
 import pytest
 
 from mcphub.testing import Harness
-from tests.support import REPOSITORY, snapshot, until
+from tests.support import REPOSITORY, Site, snapshot, until
 
 PROBE = '''
 from mcphub import Context, Permission, hookimpl, tool
@@ -50,6 +51,13 @@ def read(path, id="read"):
 def documented(number):
     page = (REPOSITORY / "docs/operations.md").read_text()
     return json.loads(re.findall(r"```json\n(.*?)```", page, re.S)[number])
+
+
+def logged_calls(hub):
+    """The tools called so far. The log is written late, so this waits for a call of its own."""
+    hub.result("ums-readfile", path=(mark := uuid.uuid4().hex))
+    until(lambda: [mark] in [call.get("paths") for call in hub.site.log("call")])
+    return [call["tool"] for call in hub.site.log("call")]
 
 
 @pytest.fixture(scope="module")
@@ -129,11 +137,10 @@ def test_steps_see_earlier_changes_and_a_failure_rolls_all_back(hub, root):
     ],
 )
 def test_a_mistake_in_a_later_step_is_found_before_any_runs(hub, step, message):
-    before = len(hub.site.log("call"))
+    before = logged_calls(hub)
     error = hub.error("run_operation", name="x", steps=[{"id": "first", "tool": "notify"}, step])
     assert message in error and "No step has run" in error
-    calls = until(lambda: hub.site.log("call")[before:])
-    assert "notify" not in {call["tool"] for call in calls}
+    assert logged_calls(hub)[len(before) :] == ["run_operation", "ums-readfile"]
 
 
 def test_a_reference_that_finds_nothing_never_becomes_a_default(hub, root):
@@ -176,12 +183,13 @@ def test_a_dry_run_changes_nothing_and_says_what_it_cannot_know(hub, root):
     assert (shown["change"], snapshot(root)) == (None, before)
 
 
-def start_and_pause(site, *last):
+def start_and_pause(site, *last, interrupts="default"):
     """`mcphub run` in a process of its own, paused after its first changes."""
     pause = {"tool": "wait_for", "args": {"path": str(site.root / "go")}}
     steps = [write("a.txt"), write("b.txt"), write("new/c.txt"), pause, *last]
     (site.folder / "op.json").write_text(json.dumps({"steps": steps}))
     command = site.command("run", site.folder / "op.json", only=PLUGINS[:3])
+    command = ["env", f"--{interrupts}-signal=INT", *command]
     process = subprocess.Popen(command, env=site.env, stdout=subprocess.PIPE, text=True)
     until((site.root / "new/c.txt").exists)
     return process
@@ -190,7 +198,9 @@ def start_and_pause(site, *last):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_cancellation_or_a_crash_rolls_back(hub, root, ending):
     before = snapshot(root)
-    with start_and_pause(hub.site) as process:
+    # A shell's background job ignores SIGINT, and SIGTERM must still end it.
+    interrupts = "default" if ending == signal.SIGINT else "ignore"
+    with start_and_pause(hub.site, interrupts=interrupts) as process:
         process.send_signal(ending)
     if ending == signal.SIGKILL:
         assert snapshot(root) != before
@@ -248,3 +258,17 @@ def test_it_is_offered_only_where_it_is_of_use(hub):
     assert len(json.dumps(tool, separators=",:")) <= 900
     with Harness("ums-calc") as alone:
         assert [each["name"] for each in alone.tools()] == ["ums-calc"]
+
+
+def test_two_thousand_changes_are_reverted_by_one_undo(memory, request):
+    site = Site(memory)
+    request.addfinalizer(site.close)
+    root = site.root
+    for name in (names := [f"{number}.txt" for number in range(2000)]):
+        (root / name).write_text("draft")
+    before, hub = snapshot(root), site.serve("ums-writefile")
+    steps = [write({"$from": "item"}, "final", for_each="inputs.names")]
+    done = hub.call("run_operation", steps=steps, inputs={"names": names})
+    assert {path.read_text() for path in root.iterdir()} == {"final"}
+    assert hub.call("undo", change=done["change"])["steps"] == 2000
+    assert snapshot(root) == before

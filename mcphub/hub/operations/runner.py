@@ -56,9 +56,8 @@ class _Run:
         self._calls = self._held = 0
         self._planned: set[str] = set()
         self._inner = replace(caller, progress=None, whole=True, batch=self._batch)
-        if (
-            ask := caller.ask
-        ):  # Earlier steps have had effects, so no question may restart the call.
+        # Earlier steps have had effects, so no question may restart the call.
+        if ask := caller.ask:
             self._inner.ask = lambda requests, _: ask(requests, None)
 
     async def result(self) -> Json:
