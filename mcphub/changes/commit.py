@@ -14,7 +14,7 @@ from contextlib import suppress
 from mcphub.changes.disk import ABSENT, FEW, Disk, check_version
 from mcphub.changes.journal import Journal
 from mcphub.changes.nodes import create, describe
-from mcphub.changes.steps import SMALL, Conflict, Node, Step, Version, read_range, verified
+from mcphub.changes.steps import SMALL, Conflict, Node, Step, Version, read_range
 from mcphub.files.reading import open_folder
 from mcphub.linux.syscalls import exchange, rename_new
 
@@ -26,7 +26,7 @@ _BLOCK = 4096
 def cost(step: Step) -> int:
     """How many bytes the journal keeps for a step."""
     old = max(step.before.size, _BLOCK) if step.before and step.before.is_file else 0
-    new = step.after.size if step.content and step.after and step.after.size <= SMALL else 0
+    new = step.after.size if step.after and step.after.size <= SMALL and not step.source else 0
     return _OVERHEAD + old + new
 
 
@@ -37,7 +37,7 @@ def small_version(disk: Disk, step: Step, *, with_old: bool = True) -> Version:
         with disk.opened(step.root, step.path, step.found) as descriptor:
             old = b"".join(read_range(descriptor, 0, step.before.size))
     if step.content and step.after and step.after.size <= SMALL:
-        new = b"".join(verified(step.content(), step.after.digest))
+        new = b"".join(step.chunks())
     return Version(step, old, new)
 
 
@@ -102,8 +102,7 @@ def stage(disk: Disk, step: Step, *, sync: bool) -> None:
     """Make a step's new node under its temporary name. Without `sync`, `disk.sync` covers it."""
     assert step.after
     folder, name = (disk.at if sync else disk.changing)(step.root, step.temporary_path)
-    content = verified(step.content(), step.after.digest) if step.content else ()
-    create(folder, name, step.after, content, sync=sync)
+    create(folder, name, step.after, step.chunks(), sync=sync)
 
 
 def switch(disk: Disk, step: Step) -> None:

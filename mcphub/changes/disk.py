@@ -24,7 +24,9 @@ class Disk:
 
     def __init__(self) -> None:
         self._open: dict[str, int] = {}
-        self._dirty: dict[str, str] = {}
+        self._latest: str | None = None
+        self._dirty: dict[str, tuple[str, int]] = {}
+        """Each changed folder's root and device."""
 
     def __enter__(self) -> Self:
         return self
@@ -34,12 +36,16 @@ class Disk:
 
     def forget(self) -> None:
         """Close every folder. Needed once one has been moved or removed."""
+        self._latest = None
         while self._open:
             os.close(self._open.popitem()[1])
 
     def folder(self, root: str, path: str) -> int:
         """A descriptor that stays valid while at least two more are asked for."""
+        if path == self._latest:
+            return self._open[path]
         below: list[str] = []
+        self._latest = None
         while (descriptor := self._open.pop(path, None)) is None and path != root:
             below.append(path)
             path = path.rpartition("/")[0]
@@ -50,6 +56,7 @@ class Disk:
             self._open[path] = descriptor
             while len(self._open) > _MOST_OPEN:
                 os.close(self._open.pop(next(iter(self._open))))
+        self._latest = path
         return descriptor
 
     def at(self, root: str, path: str) -> tuple[int, str]:
@@ -60,8 +67,10 @@ class Disk:
     def changing(self, root: str, path: str) -> tuple[int, str]:
         """Like `at`, for an entry that is about to change: `sync` will cover its folder."""
         parent, _, name = path.rpartition("/")
-        self._dirty[parent] = root
-        return self.folder(root, parent), name
+        folder = self.folder(root, parent)
+        if parent not in self._dirty:
+            self._dirty[parent] = root, os.fstat(folder).st_dev
+        return folder, name
 
     def status(self, root: str, path: str) -> os.stat_result | None:
         try:
@@ -148,12 +157,11 @@ class Disk:
         """Make the changed folders durable; with `whole`, all else on their file systems too."""
         whole = whole or len(self._dirty) > FEW
         synced: set[int] = set()
-        for path, root in self._dirty.items():
+        for path, (root, device) in self._dirty.items():
+            if device in synced:
+                continue
             try:
-                descriptor = self.folder(root, path)
-                if whole and (device := os.fstat(descriptor).st_dev) in synced:
-                    continue
-                with open_folder(".", descriptor) as folder:
+                with open_folder(".", self.folder(root, path)) as folder:
                     if whole:
                         sync_file_system(folder)
                         synced.add(device)

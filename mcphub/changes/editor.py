@@ -6,7 +6,7 @@ Every method blocks. Use an instance from one thread at a time; between hubs, th
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from mcphub.changes.disk import Disk
 from mcphub.changes.journal import About, Change, Journal
 from mcphub.changes.planning import Planner, Proposed
 from mcphub.changes.preview import Display, Preview, preview
-from mcphub.changes.rollback import Rollback
+from mcphub.changes.rollback import Rollback, keep_if_atomic
 from mcphub.changes.steps import Conflict, Step, Version, rounds
 from mcphub.codec import portable
 from mcphub.config.settings import MEGABYTE, JournalSetting
@@ -25,6 +25,9 @@ from mcphub.files.changeset import NEEDS
 from mcphub.files.sandbox import Sandbox
 
 _PRUNE_SECONDS = 3600
+_CHECKPOINT_BYTES = 2 * MEGABYTE
+_LOGGED_BY_A_RECORD = 32 * 1024
+"""About how much the database's log grows with a change, apart from contents."""
 _UNCHANGED = "Nothing was changed."
 
 
@@ -53,15 +56,17 @@ class Editor:
         self.journal = Journal(home)
         self._settings = settings
         self._pruned: float | None = None
-        self._grown = 0
+        self._grown = self._logged = 0
         self._open: list[Batch] = []
         self._stuck: list[Rollback] = []
+        self._replaced = ExitStack()
 
     def close(self) -> None:
         """Roll back what is still open. What cannot be is left to the next hub."""
         for batch in reversed(self._open[:]):
             with suppress(ToolError):
                 self.abort(batch)
+        self._replaced.close()
         self.journal.close()
 
     def recover(self) -> list[int]:
@@ -70,13 +75,18 @@ class Editor:
             return self._recover(disk)
 
     def tidy(self) -> None:
-        """Prune, if it is time to. It never fails: it will be tried again."""
+        """Do what no caller need wait for. It never fails: it will be tried again."""
+        self._replaced.close()
         settings, now = self._settings(), time.monotonic()
         most = int(settings.max_size_mb * MEGABYTE)
         if self._pruned is None or now - self._pruned > _PRUNE_SECONDS or self._grown > most / 100:
             self._pruned, self._grown = now, 0
             with suppress(OSError, sqlite3.Error), self.journal.exclusive():
                 self.journal.prune(settings.keep_days * 86400, most)
+        if self._logged > _CHECKPOINT_BYTES:
+            self._logged = 0
+            with suppress(sqlite3.Error):
+                self.journal.checkpoint()
 
     def preview(self, proposed: Proposed, sandbox: Sandbox, limit: int, *, diff: bool) -> Preview:
         with self._working(sandbox) as disk:
@@ -103,6 +113,7 @@ class Editor:
             if fingerprint and self._preview(disk, steps, sandbox).fingerprint != fingerprint:
                 raise ToolError("The change is no longer the one that was approved.")
             self._check_size(batch.size + sum(map(commit.cost, steps)), "has to keep")
+            batch.about.atomic = last and batch.number is None and len(steps) == 1
             batch.about.permissions |= {NEEDS[edit.action] for edit in proposed.edits}
             with self._or_rolled_back(disk, batch):
                 self._carry_out(disk, steps, batch)
@@ -188,6 +199,9 @@ class Editor:
     def _carry_out(self, disk: Disk, steps: list[Step], batch: Batch) -> None:
         if not steps:
             return
+        self._replaced.close()
+        if len(steps) == 1 and (step := steps[0]).action == "modify":
+            self._free_later(disk, step)
         with self.journal.transaction():
             if number := batch.number:
                 self.journal.describe(number, batch.about)
@@ -196,11 +210,18 @@ class Editor:
             commit.record(self.journal, disk, number, steps)
         if batch.number is None:
             self._open.append(batch)
-        batch.number, batch.size = number, batch.size + sum(map(commit.cost, steps))
+        size = sum(map(commit.cost, steps))
+        batch.number, batch.size = number, batch.size + size
+        self._logged += size + _LOGGED_BY_A_RECORD
         try:
             commit.perform(self.journal, disk, steps)
         finally:
             batch.reached = next((s.number for s in reversed(steps) if s.done), batch.reached)
+
+    def _free_later(self, disk: Disk, step: Step) -> None:
+        """Freeing a file's blocks can take as long as a sync, and waits while the file is open."""
+        if step.sole_link_on == self.journal.device:  # NFS, for one, would leave a name behind.
+            self._replaced.enter_context(disk.opened(step.root, step.path, step.found))
 
     def _commit(self, batch: Batch) -> None:
         if batch.number is not None:
@@ -222,6 +243,7 @@ class Editor:
         if number is None:
             return
         self._open.remove(batch)
+        self._replaced.close()
         self._stuck.append(rollback := Rollback(self.journal, number, batch.reached))
         batch.left = rollback.left
         try:
@@ -235,7 +257,7 @@ class Editor:
 
     def _recover(self, disk: Disk) -> list[int]:
         """Finish this hub's own roll-backs that failed, and those of hubs that died."""
-        orphans = self.journal.orphans()
+        orphans = [n for n in self.journal.orphans() if not keep_if_atomic(self.journal, disk, n)]
         for rollback in [*self._stuck, *(Rollback(self.journal, n, None) for n in orphans)]:
             try:
                 rollback.restore_files(disk)

@@ -63,6 +63,8 @@ class About(msgspec.Struct):
     """Whether it takes work back: true for an undo, false again for a redo."""
     remnant: bool = False
     """Whether it is just the steps that a roll-back had to leave, kept for their old files."""
+    atomic: bool = False
+    """Whether it is one step and no more. Recovery keeps that if it happened."""
 
 
 class Change(msgspec.Struct):
@@ -95,6 +97,7 @@ class Journal:
         self.name = os.urandom(8).hex()
         """This hub's, among those that share the journal."""
         self._alive: int | None = None
+        self._durable = True
         path = self.folder / "journal.db"
         try:
             private_folder(self.folder)
@@ -114,7 +117,8 @@ class Journal:
                         f"PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; {_SCHEMA}"
                     )
                 self._db.executescript(
-                    "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216"
+                    "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216; "
+                    "PRAGMA wal_autocheckpoint = 4000"
                 )
         except (OSError, sqlite3.Error) as error:
             raise HubError(
@@ -142,8 +146,14 @@ class Journal:
             fcntl.flock(self._lock, fcntl.LOCK_UN)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """What is written inside is durable, all of it or none, once this ends."""
+    def transaction(self, *, durable: bool = True) -> Iterator[None]:
+        """All that is written inside stays, or none of it.
+
+        Unless it is `durable`, a power cut may lose it until the next one that is.
+        """
+        if durable != self._durable:
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._durable = durable
         self._db.execute("BEGIN IMMEDIATE")
         try:
             yield
@@ -171,7 +181,7 @@ class Journal:
         self._db.executemany("INSERT INTO step VALUES (?, ?, ?, ?)", rows)
 
     def commit(self, change: int, about: About, size: int) -> None:
-        with self.transaction():
+        with self.transaction(durable=not about.atomic):
             self._db.execute(
                 "UPDATE change SET open_by = NULL, time = ?, size = ?, about = ? WHERE id = ?",
                 (time.time(), size, _pack(about), change),
@@ -181,9 +191,12 @@ class Journal:
                 self._db.execute(update, (change, about.undoes))
 
     def commit_remnant(self, change: int) -> None:
-        about = _change(self._db.execute(f"{_CHANGES} WHERE id = ?", (change,)).fetchone()).about
-        about = msgspec.structs.replace(about, undoes=None, reverts=False, remnant=True)
+        about = self.about(change)
+        about.undoes, about.reverts, about.remnant, about.atomic = None, False, True, False
         self.commit(change, about, sum(s.before.size for s in self.steps(change) if s.before))
+
+    def about(self, change: int) -> About:
+        return _change(self._db.execute(f"{_CHANGES} WHERE id = ?", (change,)).fetchone()).about
 
     def reached(self, change: int) -> int | None:
         query = "SELECT reached FROM change WHERE id = ?"
@@ -191,7 +204,8 @@ class Journal:
         return number
 
     def set_reached(self, change: int, number: int) -> None:
-        self._db.execute("UPDATE change SET reached = ? WHERE id = ?", (number, change))
+        with self.transaction():
+            self._db.execute("UPDATE change SET reached = ? WHERE id = ?", (number, change))
 
     def drop_steps(self, change: int, but: Container[int], first: int = 0, last: int = 0) -> None:
         """Forget a change's steps, or those from `first` to `last`, with their old files."""
@@ -254,8 +268,15 @@ class Journal:
         query = f"SELECT id, facts FROM step WHERE {_IN_CHANGE} ORDER BY id LIMIT ?2"
         return [_step(number, facts) for number, facts in self._db.execute(query, (change, most))]
 
+    def note_rollback(self) -> None:
+        """A roll-back leaves no rows, so other hubs learn of it by the lock file's time."""
+        with suppress(OSError):
+            os.utime(self._lock, (time.time(),) * 2)
+
     def touched_since(self, moment: float, path: str) -> bool:
-        """Whether a hub changed `path` at or after `moment`, or is changing it."""
+        """Whether a hub may have changed `path` at or after `moment`, or is changing it."""
+        if os.fstat(self._lock).st_mtime >= moment:
+            return True
         query = "SELECT id, time, open_by FROM change ORDER BY id DESC LIMIT 256"
         return any(
             path in (step.path, step.source)
@@ -295,6 +316,10 @@ class Journal:
     def _old(self, number: int) -> bytes | None:
         row = self._db.execute("SELECT old FROM step WHERE id = ?", (number,)).fetchone()
         return bytes(row[0]) if row and row[0] is not None else None
+
+    def checkpoint(self) -> None:
+        """Empty the write-ahead log into the database, which a later commit would wait for."""
+        self._db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def prune(self, seconds: float, most_bytes: int) -> None:
         """Drop the changes older than `seconds`, and the oldest beyond `most_bytes` in all.

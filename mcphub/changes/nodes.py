@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from mcphub.changes.steps import Node
 from mcphub.files.reading import open_folder
-from mcphub.linux.syscalls import set_xattrs
+from mcphub.linux.syscalls import remove_acl, set_xattrs
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW | os.O_CLOEXEC
 
@@ -49,6 +49,8 @@ def describe(descriptor: int, node: Node) -> None:
         for owner in ((-1, node.owner[1]), (node.owner[0], -1)):
             with suppress(PermissionError):
                 os.fchown(descriptor, *owner)
+    if not node.fresh:
+        remove_acl(descriptor)  # One inherited from the folder would let more people in.
     if node.xattrs:
         set_xattrs(descriptor, {os.fsdecode(name): data for name, data in node.xattrs.items()})
     with suppress(PermissionError):  # FAT and its like have no modes.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 
 from mcphub.changes.disk import Disk
-from mcphub.changes.steps import Conflict, Content, Node, Step, measure, read_range
+from mcphub.changes.steps import SMALL, Conflict, Content, Node, Step, measure, read_range
 from mcphub.codec import native
 from mcphub.errors import ToolError
 from mcphub.files.changeset import NEEDS, Edit, Proposal, stamp
@@ -16,6 +16,7 @@ from mcphub.permissions import Permission, how_to_grant
 
 MOST_PATHS = 250_000
 _LONGEST_PATH = 8192
+_MOST_HELD = 8 * 1024 * 1024
 _Tree = list[tuple[str, os.stat_result]]
 _KEPT_BY_AN_EDIT = ~(stat.S_ISUID | stat.S_ISGID)
 
@@ -63,6 +64,7 @@ class Planner:
         self._holders: set[str] = set()
         self._made: set[str] = set()
         self._paths = 0
+        self._room = _MOST_HELD
 
     def add(self, edit: Edit) -> None:
         if NEEDS[edit.action] not in self._proposed.granted:
@@ -148,6 +150,7 @@ class Planner:
             added = read_range(spool, offset, size)
             return chain(head(), added) if head else added
 
+        after.size = size + (status.st_size if status and head else 0)
         step = self._put(root, path, before, after, content)
         if status:
             step.saw(status)
@@ -166,9 +169,14 @@ class Planner:
     def _put(
         self, root: str, path: str, before: Node | None, after: Node, content: Content | None
     ) -> Step:
-        if content:
-            after.size, after.digest = measure(content())
         step = Step(root, path, before, after, staging=self._staging(root, path), content=content)
+        if content:
+            if after.size <= min(SMALL, self._room):
+                self._room -= after.size
+                step.held = b"".join(content())
+            after.size, after.digest = measure(
+                step.chunks() if step.held is not None else content()
+            )
         self.steps.append(step)
         if after.is_dir:
             self._made.add(path)

@@ -10,7 +10,7 @@ import sqlite3
 import stat
 from contextlib import suppress
 
-from mcphub.changes.commit import finish_folders, stage, switch
+from mcphub.changes.commit import cost, finish_folders, stage, switch
 from mcphub.changes.disk import Disk
 from mcphub.changes.journal import Journal
 from mcphub.changes.reversal import inverse, is_unchanged, take_over
@@ -58,6 +58,7 @@ class Rollback:
             # Looking at these steps again, once earlier ones are taken back, could misjudge them.
             with suppress(sqlite3.Error):
                 self._journal.drop_steps(self.change, self._kept, run[-1].number, run[0].number)
+        self._journal.note_rollback()
 
     def close(self) -> None:
         """Drop the change, but for the old versions that could not be put back."""
@@ -126,6 +127,24 @@ class Rollback:
                 os.link(kept, name, dst_dir_fd=folder, follow_symlinks=False)
                 return True
         return False
+
+
+def keep_if_atomic(journal: Journal, disk: Disk, change: int) -> bool:
+    """Commit a dead hub's change of one step, if that happened: it may have been reported."""
+    if not (about := journal.about(change)).atomic or journal.reached(change) is not None:
+        return False
+    if not _last_done(disk, [steps := journal.steps(change)]):
+        return False
+    [step] = steps
+    try:
+        _discard_temporary(disk, step)
+        finish_folders(disk, steps)
+        disk.changing(step.root, step.path)
+        disk.sync(whole=True)
+    except OSError as error:
+        _raise_if_passing(error)
+    journal.commit(change, about, cost(step))
+    return True
 
 
 def _raise_if_passing(error: Exception) -> None:

@@ -78,6 +78,8 @@ class Step(msgspec.Struct):
     found: Stamp | None = None
     """What planning saw at `source`, or else at `path`."""
     content: Content | None = None
+    held: bytes | None = None
+    """The content, where planning could keep it in memory."""
     sole_link_on: int | None = None
     """The old file's device, if it has no other name through which it could still change."""
     kept_as_file: bool = False
@@ -90,6 +92,12 @@ class Step(msgspec.Struct):
     @property
     def temporary_path(self) -> str:
         return f"{self.staging or self.path.rpartition('/')[0]}/{self.temporary}"
+
+    def chunks(self) -> Iterable[bytes]:
+        """The new content, exactly as it was planned."""
+        if self.held is not None:
+            return (self.held,)
+        return _verified(self.content(), self.after.digest) if self.content and self.after else ()
 
     def saw(self, status: os.stat_result) -> Self:
         """Note the version of the old node that the step must find."""
@@ -123,7 +131,7 @@ def measure(chunks: Iterable[bytes]) -> tuple[int, bytes]:
     return size, digest.digest()
 
 
-def verified(chunks: Iterable[bytes], expected: bytes) -> Iterator[bytes]:
+def _verified(chunks: Iterable[bytes], expected: bytes) -> Iterator[bytes]:
     """A content that must have this digest, if one is given: a plugin can still write to it."""
     digest = hashlib.sha256()
     for chunk in chunks:

@@ -5,6 +5,7 @@ import errno
 import os
 import signal
 import sys
+from contextlib import suppress
 
 from mcphub.linux import ENABLED
 
@@ -84,6 +85,13 @@ def set_xattrs(descriptor: int, xattrs: dict[str, bytes]) -> None:
             except OSError as error:
                 if error.errno not in (errno.ENOTSUP, errno.EPERM, errno.EACCES):
                     raise
+
+
+def remove_acl(descriptor: int) -> None:
+    """Remove the access control list, if there is one and this user can."""
+    if sys.platform == "linux" and ENABLED:
+        with suppress(OSError):
+            os.removexattr(descriptor, "system.posix_acl_access")
 
 
 def die_with_parent() -> None:

@@ -10,7 +10,8 @@ import sys
 
 import pytest
 
-from mcphub.changes.editor import Editor
+from mcphub.changes.editor import Batch, Editor, Overtaken
+from mcphub.changes.journal import About
 from mcphub.changes.steps import SMALL
 from mcphub.errors import ToolError
 from tests.changes.desk import Desk, put
@@ -42,7 +43,7 @@ SCENARIOS = {
 
 class Scenario:
     def __init__(self, name, memory, tmp_path):
-        self._undoes = name.startswith("undo")
+        self.name, self._undoes = name, name.startswith("undo")
         self._folders = memory / "home", memory / "root", tmp_path / "far"
         self._calls = [
             [[w.format(far=self._folders[2]) if isinstance(w, str) else w for w in e] for e in call]
@@ -124,7 +125,7 @@ def test_a_kill_at_every_step_of_recovery(scenario):
         outcomes.add(scenario.outcome())
         if not killed:
             break
-    assert number > 2 and len(outcomes) == 1
+    assert number > 2 and outcomes == {"new" if scenario.name.startswith("one") else "old"}
 
 
 @pytest.mark.parametrize("lasting", [False, True], ids=["once", "from then on"])
@@ -169,6 +170,17 @@ def test_recovery_keeps_what_was_written_after_the_crash(desk):
         assert left.about.remnant and editor.journal.version(step).old == b"old"
     found = {path.name: path.read_bytes() for path in desk.root.iterdir()}
     assert found == {"a": b"by hand", "b": b"old", "c": b"old"}
+
+
+def test_a_call_that_planned_on_what_is_then_rolled_back_can_plan_again(desk):
+    put(desk.root / "a")
+    with desk.editor() as first, desk.editor() as second:
+        operation, call = Batch(About("test", "test")), Batch(About("test", "test"))
+        first.apply(desk.propose([("write", "a", b"1")]), desk.sandbox, operation, last=False)
+        proposed = desk.propose([("append", "a", b"2")])
+        first.abort(operation)
+        with pytest.raises(Overtaken):
+            second.apply(proposed, desk.sandbox, call, last=True)
 
 
 @pytest.mark.parametrize("count", [1, 3, 20])
