@@ -7,6 +7,7 @@ from mcphub.console.routes import Routes
 from mcphub.errors import HubError
 from mcphub.hub.hub import Hub
 from mcphub.manage.credentials import without_secrets
+from mcphub.sources.servers.placeholders import PLACEHOLDER
 
 
 def described(config: Config) -> Json:
@@ -41,6 +42,8 @@ class ModelEditor:
 
         A key is for one service, so it is forgotten when the provider or its address changes.
         """
+        if PLACEHOLDER.search(llm.get("baseUrl") or ""):
+            raise HubError("${…} stands for a secret that is not shown. Type the whole base URL.")
         config = self._hub.config
         before = config.settings.llm
         config.update({("llm", name): value for name, value in llm.items()})

@@ -74,6 +74,9 @@ def test_no_stored_secret_is_sent_back(hub):
     assert len(answers["servers"][2]) == 2 and answers["settings"][2]["model"]["hasKey"]
     text = json.dumps([body for _, _, body in answers.values()])
     assert [s for s in (*SECRETS.values(), hub.token, hub.admin_token) if s in text] == []
+    edited = answers["settings"][2]["model"]["llm"]["baseUrl"].replace("v1", "v2")
+    assert admin(hub, "settings/model", {"llm": {"baseUrl": edited}})[0] == 400
+    assert address in (hub.site.home / "config.json").read_text()
 
 
 def test_a_model_key_never_passes_to_another_service(hub):

@@ -322,7 +322,9 @@ def test_stopping_ends_the_workers_and_starting_brings_them_back(hub, tab):
     assert "stopped" in answer(hub, "ums-calc", expression="6*7")
     until(lambda: not any(worker.is_running() for worker in workers))
     page.reload()
+    expect(tab.visit("Tools").get_by_text("No tools")).to_be_visible()
     press(page, "Start")
+    expect(part(page, "Enabled")).to_contain_text("ums-calc")
     expect(page.locator(".state")).to_have_text("Running")
     assert "42" in answer(hub, "ums-calc", expression="6*7")
 

@@ -60,6 +60,10 @@ export async function show(page, signal) {
   };
 
   const draw = () => {
+    if (!tools.length) {
+      const advice = "Start the hub, install a plugin, or add a server.";
+      return fill(columns, empty("tools", "No tools", advice));
+    }
     const idle = tools.filter((tool) => tool.unavailable);
     const enabled = tools.filter((tool) => !tool.unavailable);
     const size = tokens(enabled.reduce((sum, tool) => sum + tool.bytes, 0));
@@ -75,7 +79,7 @@ export async function show(page, signal) {
         "Enabled",
         `${count(enabled.length, "tool")}, taking ${size} of a model's context.`,
         enabled,
-        "Turn a tool on, or start the hub.",
+        "A tool that you turn on moves here.",
       ),
     );
   };
