@@ -22,7 +22,7 @@ from benchmarks.soak.crowd import Crowd
 from benchmarks.soak.trouble import CALL_SECONDS, Trouble, write_settings
 from benchmarks.soak.work import Work
 
-_WARM_UP_SECONDS = 20
+_LEAST_WARM_UP_SECONDS = 20
 _QUIET_SECONDS = CALL_SECONDS + 10
 """Time for a hub to drop stalled readers and give memory back."""
 _SETTLE_SECONDS = 60
@@ -35,17 +35,18 @@ _LOGGED_FAULTS = ("internal_error", "tool_crashed", "http_error", "recovery_fail
 @click.option("--rate", default=150, show_default=True, help="Calls a second, in all.")
 def main(seconds: int, clients: int, rate: int) -> None:
     """Call over every transport while killing processes, stalling and rewriting the settings."""
-    whole = seconds + _WARM_UP_SECONDS + 2 * _QUIET_SECONDS
+    warm_up = max(_LEAST_WARM_UP_SECONDS, seconds // 10)
+    whole = warm_up + seconds + 2 * _QUIET_SECONDS
     print(f"{clients} clients for {seconds} s; about {whole} s with the warm-up.", flush=True)
     with Bench(rounds=0, scale=1) as bench:
-        problems = uvloop.run(_soak(bench, seconds, clients, rate))
+        problems = uvloop.run(_soak(bench, warm_up, seconds, clients, rate))
     for problem in problems[:50]:
         print(f"FAILED: {problem}")
     print(f"{len(problems)} problems." if problems else "Passed.")
     sys.exit(bool(problems))
 
 
-async def _soak(bench: Bench, seconds: int, clients: int, rate: int) -> list[str]:
+async def _soak(bench: Bench, warm_up: int, seconds: int, clients: int, rate: int) -> list[str]:
     home, temp = Path(bench.environment["MCPHUB_HOME"]), bench.scratch / "temp"
     temp.mkdir()
     bench.environment["TMPDIR"] = str(temp)
@@ -64,7 +65,7 @@ async def _soak(bench: Bench, seconds: int, clients: int, rate: int) -> list[str
         stack.callback(trouble.close)
 
         # Modules load on first use and allocators grow to fit, so the baseline follows a round.
-        await asyncio.gather(crowd.run(_WARM_UP_SECONDS), trouble.run(_WARM_UP_SECONDS))
+        await asyncio.gather(crowd.run(warm_up), trouble.run(warm_up))
         await asyncio.sleep(_QUIET_SECONDS)
         before = Census.take(hubs, temp)
         print(f"Before: {before}", flush=True)
