@@ -15,6 +15,7 @@ from mcphub.config.settings import JournalSetting
 from mcphub.files.changeset import ChangeSet
 from mcphub.files.reading import Files
 from mcphub.files.sandbox import Root, Rules, Sandbox
+from mcphub.linux import ENABLED
 from mcphub.permissions import FILES
 from tests.support import snapshot
 
@@ -25,7 +26,7 @@ def put(path, data=b"old", mode=0o644, xattr=None):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     try:
-        if xattr:
+        if xattr and ENABLED:
             os.setxattr(path, "user.note", xattr)
     except OSError as error:
         assert error.errno == errno.ENOTSUP

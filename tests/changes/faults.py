@@ -29,7 +29,7 @@ def watching(before):
     def from_os(name, real):
         def call(*arguments, **options):
             if (name != "open" or arguments[1] & os.O_CREAT) and arguments[0] != ".":
-                before(name)
+                before("rename" if name == "replace" else name)
             return real(*arguments, **options)
 
         return call
@@ -47,9 +47,10 @@ def watching(before):
 
     class Connection(sqlite3.Connection):
         def execute(self, statement, *values):
-            if re.match("COMMIT" if self.in_transaction else "UPDATE|INSERT|DELETE", statement):
+            if statement == "COMMIT":
+                [synced] = super().execute("PRAGMA synchronous").fetchone()
                 try:
-                    before("journal")
+                    before("journal" if synced >= 2 else "journal-unsynced")
                 except OSError:
                     raise sqlite3.OperationalError("database or disk is full") from None
             return super().execute(statement, *values)

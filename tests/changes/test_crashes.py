@@ -191,9 +191,11 @@ def test_each_stage_is_synced_before_the_next(desk, count):
     calls, edits = [], [("write", str(number), b"new") for number in range(count)]
     with watching(calls.append), desk.editor() as editor:
         desk.change(editor, edits)
-        seen = [c for c in calls if c in ("journal", "write", "fsync", "sync", "rename")]
+        desk.change(editor, edits)
+    seen = " ".join(call for call in calls if re.match("journal|write|f?sync|rename", call))
     staged = f"(write fsync ){{{count}}}" if count < 20 else "(write )+sync "
-    assert re.fullmatch(f"journal {staged}(rename ){{{count}}}f?sync journal", " ".join(seen))
+    mark = "journal-unsynced" if count == 1 else "journal"  # Recovery keeps one step without it.
+    assert re.fullmatch(f"(journal {staged}(rename ){{{count}}}f?sync {mark} ?){{2}}", seen)
 
 
 def test_a_real_hub_killed_in_a_commit_and_then_in_recovery(site):

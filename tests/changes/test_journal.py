@@ -10,6 +10,7 @@ import pytest
 
 from mcphub.changes.steps import SMALL
 from mcphub.errors import HubError, ToolError
+from mcphub.linux import ENABLED
 from tests.changes.desk import LONG_AGO, Desk, put
 from tests.changes.faults import watching
 
@@ -125,6 +126,7 @@ def test_an_old_version_does_not_change_through_another_name(desk):
     assert (desk.root / "a").read_bytes() == LARGE
 
 
+@pytest.mark.skipif(not ENABLED, reason="needs Linux")
 def test_an_edited_file_does_not_take_on_its_folders_default_acl(desk):
     put(desk.root / "a", mode=0o640)
     entries = [(1, 7, -1), (2, 7, 1234), (4, 5, -1), (16, 7, -1), (32, 0, -1)]

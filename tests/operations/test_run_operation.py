@@ -272,3 +272,20 @@ def test_two_thousand_changes_are_reverted_by_one_undo(memory, request):
     assert {path.read_text() for path in root.iterdir()} == {"final"}
     assert hub.call("undo", change=done["change"])["steps"] == 2000
     assert snapshot(root) == before
+
+
+def test_steps_span_plugins_and_a_third_party_server(site):
+    command, *args = site.command("--stdio", program="ums-calc")
+    env = {"MCPHUB_HOME": str(site.user / "other"), "HOME": str(site.user)}
+    site.configure(mcpServers={"far": {"command": command, "args": args, "env": env}})
+    hub = site.serve("far", "ums-writefile")
+    until(lambda: "far_ums-calc" in hub.tools())
+    steps = [
+        {"id": "sum", "tool": "far_ums-calc", "args": {"expression": "6 * 7"}},
+        write("answer.txt", {"$from": "to_string(sum.result)"}),
+    ]
+    failing = {"id": "zero", "tool": "far_ums-calc", "args": {"expression": "1 / 0"}}
+    report = hub.result("run_operation", steps=[*steps, failing])["structuredContent"]
+    assert (report["not_rolled_back"], snapshot(site.root)) == (["sum", "zero"], {})
+    hub.call("run_operation", steps=steps)
+    assert (site.root / "answer.txt").read_text() == "42"
