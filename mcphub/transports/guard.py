@@ -1,9 +1,9 @@
 """Who may talk to the hub over HTTP: checks on Host, Origin and the token."""
 
 import ipaddress
+import re
 import socket
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 from aiohttp import web
 
@@ -12,6 +12,8 @@ from mcphub.config.settings import Settings
 from mcphub.hub.hub import Hub
 from mcphub.hub.status import is_loopback
 from mcphub.protocol.jsonrpc import INVALID_REQUEST, RpcError
+
+_HOST = re.compile(r"([\w.-]+|\[[0-9a-f.]*:[0-9a-f:.]+\])(?::[0-9]*)?")
 
 
 class Refusal(Exception):
@@ -94,12 +96,9 @@ class Guard:
         return name
 
     def _is_ours(self, host: str, settings: Settings) -> bool:
-        try:
-            name = urlsplit(f"//{host}").hostname
-        except ValueError:
+        if not (found := _HOST.fullmatch(host.strip().lower())):
             return False
-        if not name or any(mark in host for mark in "@/?#\\"):
-            return False
+        name = found[1].strip("[]")
         listed = {each.lower() for each in (self._bound, *settings.allowed_hosts)}
         if is_loopback(name) or name in listed or host.lower() in listed:
             return True

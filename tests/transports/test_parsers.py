@@ -141,11 +141,13 @@ def test_a_number_in_a_header_must_be_exact(number, difference):
 
 
 @given(st.lists(st.sampled_from([*"[]:.@/\\#?% \t1é\udc80", "localhost", "127.0.0.1", "::1", "x"])))
+@example(["localhost::"])
+@example(["x[::1]"])
 def test_a_host_passes_only_if_it_names_loopback(harness, pieces):
     host, guard = "".join(pieces), Guard(harness.server.hub, "127.0.0.1")
     with suppress(Refusal):
         guard.check_site(SimpleNamespace(headers={"Host": host}))
-        assert re.fullmatch(r"(localhost|127\.0\.0\.1+|\[[:.\d]+(%.*)?\])(:\d*)?", host.strip())
+        assert re.fullmatch(r"(localhost|127\.0\.0\.1+|\[[:.\d]+\])(:\d*)?", host.strip())
 
 
 EVENT_PIECES = [
