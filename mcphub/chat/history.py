@@ -17,6 +17,7 @@ import msgspec
 
 from mcphub.chat.messages import Message
 from mcphub.codec import encode
+from mcphub.config.storage import private_folder
 from mcphub.errors import HubError
 
 VERSION = 1
@@ -76,7 +77,7 @@ class SavedTranscript(Transcript):
     @contextmanager
     def writing(self, title: str = "") -> Iterator[None]:
         try:
-            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            private_folder(self.path.parent)
             descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         except OSError as error:
             raise self._unsaved(error) from error

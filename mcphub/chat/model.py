@@ -121,7 +121,7 @@ class Model:
     async def _forced(self, messages: Sequence[Message], tool: Json, system: str) -> Reply:
         """Some providers refuse forcing and some ignore it, so ask in words too, and check."""
         name = tool["name"]
-        demand = f"Answer only by calling the tool {name}."
+        demand = "Make exactly one tool call."  # Given the name, a small model writes it as prose.
         system = f"{system}\n\n{demand}".strip()
         force = True
         for _ in range(2):

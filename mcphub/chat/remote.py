@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from mcphub.chat.toolbox import COMMIT_SECONDS, Outcome, StoppedTooLate, tool_called
 from mcphub.codec import Json
+from mcphub.config.addresses import reachable
 from mcphub.config.secrets import TOKEN_VARIABLE
 from mcphub.config.settings import DEFAULT_CLIENT, Settings
 from mcphub.config.store import Config
@@ -25,7 +26,7 @@ from mcphub.sources.source import Caller
 
 _CONNECT_SECONDS = 30.0
 _INQUIRY_SECONDS = 5.0
-_THIS_MACHINE = ("127.0.0.1", "localhost")
+_SAME_HOST = ("127.0.0.1", "localhost")
 
 
 class RunningHub(NamedTuple):
@@ -59,7 +60,8 @@ def locate(config: Config, url: str, token: str | None, client: str) -> RunningH
 
 
 def _own_addresses(settings: Settings) -> list[tuple[str, str, int]]:
-    hosts = _THIS_MACHINE if settings.host in (*_THIS_MACHINE, "0.0.0.0") else (settings.host,)
+    own = reachable(settings.host)
+    hosts = _SAME_HOST if own in _SAME_HOST else (own,)
     return [("https" if settings.tls else "http", host, settings.server_port) for host in hosts]
 
 

@@ -1,6 +1,7 @@
 """Where a conversation's tools come from, and running one call."""
 
 import asyncio
+from base64 import b64decode
 from typing import NamedTuple, Protocol
 
 from mcphub.chat.messages import Call, Result
@@ -48,15 +49,26 @@ async def execute(tools: Toolbox, call: Call) -> Result:
     except HubError as error:
         return Result(call.id, call.name, str(error), is_error=True)
     blocks, data = result.get("content") or [], result.get("structuredContent")
-    images = tuple(block for block in blocks if block.get("type") == "image")
-    text = "\n".join(_as_text(block) for block in blocks if block.get("type") != "image")
+    images = tuple(filter(_is_image, blocks))
+    text = "\n".join(_as_text(block) for block in blocks if block not in images)
     if not text and data is not None:
         text = encode(data).decode()
     return Result(call.id, call.name, text, bool(result.get("isError")), change, images)
 
 
+def _is_image(block: Json) -> bool:
+    """A server's malformed image, once saved, would fail every later request of the chat."""
+    if block.get("type") != "image" or not isinstance(block.get("mimeType"), str):
+        return False
+    try:
+        return bool(b64decode(block["data"]))
+    except (KeyError, TypeError, ValueError):
+        return False
+
+
 def _as_text(block: Json) -> str:
-    text = block.get("text", block.get("resource", {}).get("text"))
+    resource = block.get("resource")
+    text = (resource if isinstance(resource, dict) else block).get("text")
     if isinstance(text, str):
         return text
     return f"[{block.get('type')} {block.get('uri') or block.get('mimeType') or ''}]"

@@ -16,7 +16,7 @@ from watchfiles import Change, DefaultFilter, awatch
 
 from mcphub.chat.toolbox import Outcome, Toolbox, tool_called
 from mcphub.codec import Json, encode, portable
-from mcphub.files.sandbox import ancestors
+from mcphub.files.sandbox import ancestors, is_within
 
 _MOST_PER_MESSAGE = 100
 _Stamp = tuple[int, int, int]
@@ -105,7 +105,7 @@ class Watch:
         return changes
 
     def _scan(self, place: str) -> Iterator[tuple[str, _Stamp]]:
-        waiting = [place] if f"{place}/".startswith(f"{self._folder}/") else []
+        waiting = [place] if is_within(place, self._folder) else []
         while waiting:
             path = waiting.pop()
             if path == self._home or not self._filter(Change.modified, path[len(self._folder) :]):

@@ -1,14 +1,19 @@
 """`mcphub chat` as people and scripts run it."""
 
 import io
+import os
+import runpy
 import signal
 import subprocess
-import sys
 import threading
+from pathlib import Path
 
 import pexpect
 import pytest
+from click.testing import CliRunner
 
+from mcphub.cli.chat import chat as command
+from mcphub.errors import HubError
 from tests.chat.standins import Fail, Say
 from tests.support import REPOSITORY, until
 
@@ -23,15 +28,21 @@ def terminal(site):
     started = []
 
     def start(*arguments):
-        command, *rest = site.command("chat", *arguments)
+        program, *rest = site.command("chat", *arguments)
         env = site.env | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
-        started.append(child := pexpect.spawn(command, rest, env=env, encoding="utf-8", timeout=60))
+        started.append(child := pexpect.spawn(program, rest, env=env, encoding="utf-8", timeout=60))
         child.logfile_read = io.StringIO()
         return child
 
     yield start
     for child in started:
         child.close(force=True)
+
+
+def in_process(site, *arguments):
+    """For a run that ends before it starts a hub: its output, or its error."""
+    ran = CliRunner().invoke(command, list(map(str, arguments)), env=site.env)
+    return str(ran.exception) if isinstance(ran.exception, HubError) else ran.output
 
 
 def enter(child, line):
@@ -57,10 +68,10 @@ def test_a_script_gets_the_answer_alone_and_can_go_on(site, local):
     assert not (site.root / "a.txt").exists()
     assert local.requests[-1].said[0] == "Write it"
 
-    (line,) = site.run("chat", "--list").stdout.splitlines()
+    (line,) = in_process(site, "--list").splitlines()
     assert line.endswith("  Write it")
-    assert site.run("chat", "--delete", line.split()[0]).returncode == 0
-    assert "no chat to continue" in site.run("chat", "-c").stderr
+    assert in_process(site, "--delete", line.split()[0]).startswith("Deleted")
+    assert "no chat to continue" in in_process(site, "-c")
 
 
 def test_without_a_provider_the_way_is_named(site):
@@ -94,12 +105,21 @@ def test_a_conversation_in_a_terminal(site, local, terminal):
     local.script(Say("Once upon a time", hold=(end := threading.Event())), Say("Still here."))
     enter(chat, "Tell a story")
     chat.expect_exact("Once up")
+    flags = Path(f"/proc/{chat.pid}/fdinfo/1").read_text().split("flags:")[1].split()[0]
+    assert not int(flags, 8) & os.O_NONBLOCK  # Long output would fail, and so would the shell.
     chat.sendintr()
     chat.expect_exact("Stopped.")
     end.set()
     enter(chat, "Hello?")
     chat.expect_exact("Still here.")
     assert local.requests[-1].body["model"] == "second"
+
+    local.script(Say("", ("ums-writefile", {"path": "b", "data": ""}), ("list_changes", {})))
+    enter(chat, "Write another")
+    chat.expect_exact("Approve?")
+    chat.sendintr()
+    chat.expect_exact("Stopped.")
+    assert "declined" not in chat.before and "list_changes" not in chat.before
 
     enter(chat, "/undo")
     enter(chat, "y")
@@ -143,11 +163,10 @@ def test_watching_and_undoing_with_a_running_hub(site, local, terminal):
 
 def test_watching_a_folder(site, local):
     site.configure(llm=local.llm)
-    outside = site.run("chat", "--watch", site.user, "Note it", only=ONLY)
-    assert "Add: --root" in outside.stderr
+    assert "Add: --root" in in_process(site, "--watch", site.user, "Note it")
     local.script(Say("", WRITE), Say("Noted."), Say("Seen."))
-    command = site.command("chat", "--watch", site.root, "Note it", only=ONLY)
-    with subprocess.Popen(command, env=site.env, stderr=subprocess.PIPE, text=True) as watch:
+    watching = site.command("chat", "--watch", site.root, "Note it", only=ONLY)
+    with subprocess.Popen(watching, env=site.env, stderr=subprocess.PIPE, text=True) as watch:
         try:
             assert watch.stderr.readline().startswith("Watching")
             (site.root / "one.txt").touch()
@@ -162,7 +181,7 @@ def test_watching_a_folder(site, local):
     assert local.requests[2].said == [message.format(site.root / name) for name in names]
 
 
-def test_the_example_program(site, local):
+def test_the_example_program(site, local, monkeypatch, capsys):
     site.configure(llm=local.llm)
     local.script(
         Say("", ("ums-calc", {"expression": "1234 * 5678"})),
@@ -170,6 +189,7 @@ def test_the_example_program(site, local):
         Say("", ("ums-calc", {"expression": "80 / 5"})),
         Say("Large."),
     )
-    example = [sys.executable, REPOSITORY / "examples/ask_a_model.py"]
-    lines = subprocess.check_output(example, env=site.env, text=True, timeout=90).splitlines()
+    monkeypatch.setenv("MCPHUB_HOME", str(site.home))
+    runpy.run_path(str(REPOSITORY / "examples/ask_a_model.py"))
+    lines = capsys.readouterr().out.splitlines()
     assert lines[:3] == ["It is 7006652.", "{'expression': '80 / 5'}", "Large."]

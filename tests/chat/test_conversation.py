@@ -162,11 +162,40 @@ async def test_an_address_that_is_no_model_is_one_line(name, model_of):
     assert error.text.endswith("Check the base URL.")
 
 
+async def test_a_reply_that_repeats_one_call_is_stopped(model_of):
+    with StandIn("ollama") as ollama:
+        ollama.script(Say("", *[echo("again")] * 50), Say("", *[echo("twice")] * 2), Say("Fine."))
+        conversation = Conversation(model_of(ollama), tools := Echo())
+        assert "kept repeating a call to echo" in (await turn(conversation))[-1].text
+        assert (await turn(conversation))[-1] == Done("Fine.")
+    assert tools.words == ["twice"] * 2
+
+
+async def test_many_calls_sent_in_turns_are_no_repeats(local, model_of):
+    local.script(Say("", *map(echo, "abcdefgh")), Say("Fine."))
+    await turn(Conversation(model_of(local), tools := Echo()))
+    assert tools.words == list("abcdefgh")
+
+
 async def test_an_image_goes_only_to_models_that_see(provider, model_of):
     provider.script(Say("", echo("picture")), Say("Seen."))
     assert (await turn(Conversation(model_of(provider), Echo())))[-1] == Done("Seen.")
     sees = provider.provider in ("openai", "anthropic", "gemini")
     assert ("iVBORw0KGgo" in str(provider.requests[1].body)) == sees
+
+
+async def test_a_servers_malformed_blocks_do_not_spoil_the_chat(model_of):
+    png = {"type": "image", "mimeType": "image/png"}
+    blocks = [{"type": "image"}, png, png | {"data": "a"}, {"type": "resource", "resource": None}]
+
+    class Sloppy(Echo):
+        async def call(self, name, arguments):
+            return Outcome({"content": blocks})
+
+    with StandIn("anthropic") as provider:
+        provider.script(Say("", echo("one")), Say("Odd."))
+        assert (await turn(Conversation(model_of(provider), Sloppy())))[-1] == Done("Odd.")
+    assert provider.requests[1].results[0].count("[image") == 3
 
 
 async def test_the_step_limit_is_stated_and_the_chat_goes_on(local, model_of):

@@ -28,19 +28,20 @@ def live(configured, monkeypatch):
 
 @pytest.fixture(scope="module")
 def hub():
-    with Harness("ums-calc", "ums-readfile") as harness:
+    """A very small model fills in every argument that it is shown, so this tool has few."""
+    with Harness("ums-listdir") as harness:
+        (harness.root / "notes.txt").write_text("The meeting is on Tuesday.\n")
         yield harness
 
 
-def test_the_model_answers_from_a_file(hub, live):
-    (hub.root / "notes.txt").write_text("The meeting is on Tuesday.\n")
+def test_the_model_calls_a_tool_and_answers(hub, live):
     conversation = Conversation(live, HubTools(hub.server.hub))
-    events = hub.run(turn(conversation, "Read the file notes.txt"))
-    assert "Tuesday" in "".join(result.text for result in of(Result, events)), events
-    assert isinstance(events[-1], Done) and "Tuesday" in events[-1].text
+    events = hub.run(turn(conversation, "List the files in the folder '.'"))
+    assert "notes.txt" in "".join(result.text for result in of(Result, events)), events
+    assert isinstance(events[-1], Done) and "note" in events[-1].text, events
 
 
 def test_a_forced_call_has_the_right_arguments(hub, live):
-    request = "Show me the contents of the file at the path 'notes.txt'"
-    reply = hub.run(live.reply(request, hub.tools(), tool_choice="ums-readfile"))
-    assert reply.calls[0].arguments["path"] == "notes.txt"
+    request = "List the files in the folder 'reports'"
+    reply = hub.run(live.reply(request, hub.tools(), tool_choice="ums-listdir"))
+    assert reply.calls[0].arguments["path"] == "reports"

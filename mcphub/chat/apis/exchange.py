@@ -1,5 +1,6 @@
 """One request to a provider, and its failures in plain words."""
 
+from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -20,6 +21,7 @@ from mcphub.codec import Json
 from mcphub.errors import HubError
 
 _PASSING = (errors.ModelRateLimitError, errors.ModelUnavailableError, errors.ModelServerError)
+_MOST_REPEATS = 5
 _CUT_SHORT = {
     "length": "The answer was cut off at the model's limit.",
     "content_filter": "The provider's filter stopped the answer.",
@@ -68,7 +70,9 @@ class Exchange:
                     async with model_request_stream(
                         model, sent, model_settings=settings, model_request_parameters=offer
                     ) as events:
+                        written: Counter[str] = Counter()
                         async for event in events:
+                            self._stop_a_loop(event, written)
                             if text := _text(event):
                                 yield Text(text)
                     response = events.get()
@@ -89,6 +93,18 @@ class Exchange:
         if reason:
             yield Notice(reason)
         yield reply
+
+    def _stop_a_loop(self, event: ai.ModelResponseStreamEvent, written: Counter[str]) -> None:
+        """A small model can write one call again and again, unseen, until its context is full."""
+        if isinstance(event, ai.PartEndEvent) and isinstance(part := event.part, ai.ToolCallPart):
+            call = f"{part.tool_name} {part.args}"
+            written[call] += 1
+            # A server that sends several calls in turns has only begun this one.
+            if written[call] > _MOST_REPEATS and call.rstrip().endswith("}"):
+                raise HubError(
+                    f"{self._endpoint.model} kept repeating a call to {part.tool_name}, so no call "
+                    "of that reply was run. Ask in other words, or use a larger model."
+                )
 
     @property
     def _url(self) -> httpx2.URL:

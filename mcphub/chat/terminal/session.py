@@ -1,6 +1,7 @@
 """Talking with a person: the prompt, its commands, approvals and Ctrl-C."""
 
 import asyncio
+import os
 import signal
 import sys
 import termios
@@ -41,6 +42,14 @@ def _prompt(**options: Any) -> PromptSession[str]:
     return PromptSession(output=output, interrupt_exception=_Interrupted, **options)
 
 
+async def _typed(prompt: PromptSession[str], message: str) -> str:
+    try:
+        return (await prompt.prompt_async(message, handle_sigint=False)).strip()
+    finally:
+        # uvloop makes what it waits on non-blocking, which our output and the shell both share.
+        os.set_blocking(sys.stdin.fileno(), True)
+
+
 async def interruptibly(work: Coroutine[Any, Any, _T]) -> _T | None:
     """The result of `work`, or None if Ctrl-C cancelled it."""
     loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
@@ -62,13 +71,14 @@ async def confirm(screen: Screen, question: str) -> bool:
     clear_typeahead(create_input())
     screen.diff(question)
     try:
-        answer = await _prompt().prompt_async("Approve? [y/N] ", handle_sigint=False)
+        answer = await _typed(_prompt(), "Approve? [y/N] ")
     except EOFError:
         return False
     except _Interrupted:
         signal.raise_signal(signal.SIGINT)
-        return False
-    return answer.strip().lower() in ("y", "yes")
+        # That cancels the turn in a moment. An answer would let its next call begin first.
+        return await asyncio.Future[bool]()
+    return answer.lower() in ("y", "yes")
 
 
 class Session:
@@ -124,7 +134,7 @@ class Session:
     async def _read(self, prompt: PromptSession[str] | None) -> str:
         try:
             if prompt:
-                return (await prompt.prompt_async("> ", handle_sigint=False)).strip()
+                return await _typed(prompt, "> ")
             line = await asyncio.to_thread(sys.stdin.buffer.readline)
             return line.decode("utf-8-sig", "replace").strip() if line else "exit"
         except _Interrupted:
