@@ -49,8 +49,6 @@ class UndoTools:
 
     async def _undo(self, arguments: Json, caller: Caller) -> Json:
         hub, changes = self._hub, self._hub.changes
-        if caller.batch:
-            raise ToolError("undo cannot be a step of an operation. Call it by itself.")
 
         def mine(change: Change) -> bool:
             return change.about.client == caller.client

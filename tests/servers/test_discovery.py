@@ -119,3 +119,11 @@ def test_a_call_counts_once_against_the_rate_limit(hub):
 def test_any_query_ranks_each_tool_at_most_once(query, tools):
     order = rank(query, [words_of(definition(*tool), "source") for tool in tools])
     assert len(set(order)) == len(order) and set(order) <= set(range(len(tools)))
+
+
+def test_an_operation_cannot_reach_a_tool_through_call_tool(hub):
+    write = {"name": "ums-writefile", "arguments": {"path": "preview.txt", "data": "x"}}
+    steps = [{"tool": "call_tool", "args": write}]
+    result = hub.result("run_operation", steps=steps, dry_run=True)
+    assert not (hub.site.root / "preview.txt").exists()
+    assert "call_tool cannot be a step" in result["content"][0]["text"]

@@ -69,6 +69,8 @@ async def checked_steps(hub: Hub, given: list[Json], caller: Caller) -> list[Ste
             hub.calls.check_access(entry, caller)
             if entry.name in ("undo", "run_operation"):
                 raise ToolError(f"{entry.name} cannot be a step. Call it by itself.")
+            if entry.name == "call_tool":  # What it called could not be previewed.
+                raise ToolError("call_tool cannot be a step. Make the tool itself the step.")
             _check_names(entry, step.get("args", {}))
             for_each = Expression(step["for_each"], known) if "for_each" in step else None
             known |= {ITEM} if for_each else set()

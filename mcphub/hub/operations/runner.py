@@ -31,8 +31,6 @@ _ESTIMATED = (
 
 
 async def run_operation(hub: Hub, arguments: Json, caller: Caller) -> Json:
-    if caller.batch:
-        raise ToolError("run_operation cannot be a step. Call it by itself.")
     if "steps" not in arguments:
         saved = SavedOperations(hub.config.home).get(arguments.get("name", ""))
         metadata = saved.metadata | arguments.get("metadata", {})
