@@ -21,7 +21,9 @@ from mcphub.hub.catalog import Entry
 from mcphub.protocol.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, RpcError
 from mcphub.sources.servers.fitting import listed_name, plain, well_formed
 from mcphub.sources.source import Approval, Caller
+from mcphub.tasks import Tasks
 from mcphub.tools import ToolSpec
+from mcphub.validation import did_you_mean
 
 if TYPE_CHECKING:
     from mcphub.hub.hub import Hub
@@ -40,7 +42,7 @@ class Relay:
         self._known: WeakKeyDictionary[ServerSource, dict[str, dict[str, Json]]]
         self._known = WeakKeyDictionary()
         self._followers: dict[tuple[ServerSource, str], dict[Follower, tuple[str, Caller]]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
 
     async def listing(self, kind: str, caller: Caller) -> list[Json]:
         """`kind` is "prompts", "resources" or "resourceTemplates"."""
@@ -103,9 +105,7 @@ class Relay:
             if not followers:
                 del self._followers[source, own]
                 source.subscribed.discard(own)
-                task = asyncio.create_task(_unsubscribe(source, own))
-                self._tasks.add(task)
-                task.add_done_callback(self._tasks.discard)
+                self._tasks.start(_unsubscribe(source, own))
 
     def updated(self, source: ServerSource, params: Json) -> None:
         changed = str(params.get("uri"))
@@ -114,6 +114,21 @@ class Relay:
                 for follower, (uri, caller) in followers.items():
                     if self._allows(source, _resources(source), caller):
                         follower({"uri": uri + changed.removeprefix(own)})
+
+    def may_offer(self, name: str) -> bool:
+        """Whether a name in the settings can mean a server's resources, or one of its prompts.
+
+        Prompts are listed only on demand, so any name with their prefix counts, unless it is
+        nearly a tool's.
+        """
+        for source in self._hub.servers.by_name.values():
+            if name == _resources(source):
+                return True
+            own = name.removeprefix(f"{plain(source.prefix)}_")
+            prompts = own != name and source.connection and source.connection.offers("prompts")
+            if prompts and not did_you_mean(own, source.offer.own_names.values()):
+                return True
+        return False
 
     async def _send(
         self, source: ServerSource, name: str, method: str, params: Json, caller: Caller
@@ -176,10 +191,7 @@ class Relay:
                 if connection := source.connection:
                     self._known.setdefault(source, {})[kind] = await connection.list(kind)
 
-        if tasks := [asyncio.create_task(fetch(each)) for each in self._offering(kind, caller)]:
-            for task in tasks:
-                self._tasks.add(task)
-                task.add_done_callback(self._tasks.discard)
+        if tasks := [self._tasks.start(fetch(each)) for each in self._offering(kind, caller)]:
             await asyncio.wait(tasks, timeout=_LIST_SECONDS)
 
     def _offering(self, kind: str, caller: Caller) -> tuple[ServerSource, ...]:

@@ -1,18 +1,11 @@
 """The hub's state in words, for the start-up summary, `mcphub doctor` and the console."""
 
-import ipaddress
 from collections.abc import Iterable
-from contextlib import suppress
 
+from mcphub.config.addresses import is_loopback
 from mcphub.hub.hub import Hub
 from mcphub.linux.confinement import enforced
 from mcphub.validation import did_you_mean
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def confinement() -> str:
@@ -83,5 +76,5 @@ def misspelt(hub: Hub) -> list[str]:
         + (did_you_mean(name, known) or " Check its spelling.")
         for place, names, known in places
         for name in names
-        if name not in known and not set(name) & set("*?[")
+        if name not in known and not set(name) & set("*?[") and not hub.relay.may_offer(name)
     ]

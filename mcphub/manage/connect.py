@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from mcphub.codec import Json
+from mcphub.config.addresses import url_of
 from mcphub.config.settings import DEFAULT_CLIENT
 from mcphub.config.store import Config
 from mcphub.errors import HubError
@@ -109,6 +110,4 @@ def _address(config: Config) -> str:
     settings = config.settings
     if not settings.server_port:
         raise HubError("serverPort is 0, so the hub has no fixed address. Give it with --url.")
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    host = f"[{host}]" if ":" in host else host
-    return f"{'https' if settings.tls else 'http'}://{host}:{settings.server_port}"
+    return url_of(settings, settings.server_port)

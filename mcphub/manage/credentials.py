@@ -3,13 +3,8 @@
 import re
 
 from mcphub.codec import Json
-from mcphub.sources.servers.placeholders import PLACEHOLDER
+from mcphub.sources.servers.placeholders import PLACEHOLDER, SECRET_NAME
 
-_SECRET_NAME = re.compile(
-    r"key|token|secret|pass(w|phrase|code|$)|pwd|credential|auth|bearer|cookie|session|signature"
-    r"|(^|[^a-z])(pat|pin|sig|dsn)($|[^a-z])",
-    re.IGNORECASE,
-)
 _WORD = r"(?:[A-Z]?[a-z]{1,15}\d?|[A-Z]{1,6}|\d{1,5})"
 _HARMLESS = re.compile(rf"|{_WORD}(?:[-_.,/@ ]{_WORD}){{0,8}}(:\d+)?|(/|~/|\./)[\w ./:@-]*")
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z\d]{12})[\w=-]{20,}")
@@ -71,7 +66,7 @@ class _Taken(dict[str, str]):
         return f"${{{key}}}"
 
     def named(self, name: str, value: str) -> str:
-        if _SECRET_NAME.search(name):
+        if SECRET_NAME.search(name):
             return self.take(name, value)
         if _ADDRESS.match(value) and self.address(value, probing=True) == value:
             return value
@@ -83,15 +78,13 @@ class _Taken(dict[str, str]):
         if _ADDRESS.match(word):
             return self.address(word)
         after_option = re.fullmatch(r"-[\w-]+", before) and not word.startswith("-")
-        if after_option and _SECRET_NAME.search(before):
+        if after_option and SECRET_NAME.search(before):
             return self.take(before, word)
         if pair := _NAMED_VALUE.fullmatch(word):
             name, value = pair["name"], pair["value"]
-            value = (
-                self.take(name, value) if _SECRET_NAME.search(name) else self.argument("", value)
-            )
+            value = self.take(name, value) if SECRET_NAME.search(name) else self.argument("", value)
             return word[: pair.start("value")] + value
-        if word.lstrip().startswith("{") and _SECRET_NAME.search(word):
+        if word.lstrip().startswith("{") and SECRET_NAME.search(word):
             return self.take("argument", word)
         if len(parts := word.split(" ")) > 1:  # A command line for a shell.
             return " ".join(map(self.argument, ["", *parts], parts))
@@ -106,7 +99,7 @@ class _Taken(dict[str, str]):
             if match["part"]:
                 return take("path", match[0]) if _LOOKS_RANDOM.fullmatch(match[0]) else match[0]
             name, value = match["name"], match["value"]
-            secret = _SECRET_NAME.search(name) or _LOOKS_RANDOM.fullmatch(value)
+            secret = SECRET_NAME.search(name) or _LOOKS_RANDOM.fullmatch(value)
             return f"{name}={take(name, value)}" if secret else match[0]
 
         return _IN_ADDRESS.sub(replace, url)

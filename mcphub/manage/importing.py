@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from mcphub.codec import Json, encode
+from mcphub.config.addresses import is_loopback, reachable
 from mcphub.config.store import Config
 from mcphub.errors import HubError
 from mcphub.manage import servers, typed
@@ -19,12 +20,12 @@ from mcphub.manage.appfile import AppFile
 from mcphub.manage.apps import APPS, app_name
 from mcphub.manage.connect import ENTRY_NAME, launches_hub
 from mcphub.manage.credentials import key_name, without_secrets
+from mcphub.sources.servers.placeholders import with_texts
 
 _T = TypeVar("_T", bool, float)
 _SECTIONS = ("mcpServers", "servers", "mcp_servers")
 _SAME_MEANING = ("command", "args", "env", "cwd", "description")
 _OAUTH = ("clientId", "clientSecret", "scopes", "redirectUri")
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
 class Imported(NamedTuple):
@@ -101,11 +102,12 @@ def _is_this_hub(config: Config, name: str, given: Any) -> bool:
     # Behind a proxy or on another port, only its token tells.
     if set(re.findall(r"Bearer ([^\s\"']+)", str(given))) & set(config.secrets.tokens.values()):
         return True
-    here = (*_THIS_MACHINE, config.settings.host, *config.settings.allowed_hosts)
+    ours = (config.settings.host, *config.settings.allowed_hosts)
     for url in re.findall(r"https?://[^\s\"'\\]+", str(given)):
         with suppress(ValueError):
             parts = urlsplit(url)
-            if parts.hostname in here and parts.port == config.settings.server_port:
+            here = parts.hostname in ours or is_loopback(reachable(parts.hostname or ""))
+            if here and parts.port == config.settings.server_port:
                 return True
     return False
 
@@ -121,7 +123,7 @@ def _translated(given: Any, folder: Path | None, path: Path) -> tuple[Json, list
         raise HubError(
             "Its command or url must be text, its args a list, and its env and headers objects."
         ) from None
-    entry = servers.with_texts(entry, lambda text: _placeholders(text, folder, path))
+    entry = with_texts(entry, lambda text: _placeholders(text, folder, path))
     if "command" in entry:
         if folder and not (cwd := str(entry.get("cwd", "."))).startswith(("~", "$")):
             entry["cwd"] = str(folder / cwd)

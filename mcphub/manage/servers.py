@@ -3,9 +3,9 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mcphub.codec import Json, encode
 from mcphub.config.store import SCHEMA, Config
@@ -15,7 +15,7 @@ from mcphub.manage.credentials import without_secrets
 from mcphub.manage.offers import Offer, catalogue
 from mcphub.sources.oauth import Login, Visit, forget_tokens
 from mcphub.sources.servers.pins import Pins
-from mcphub.sources.servers.placeholders import PLACEHOLDER, resolve, secret_name
+from mcphub.sources.servers.placeholders import PLACEHOLDER, resolve, secret_name, with_texts
 from mcphub.sources.source import Source
 from mcphub.validation import Checker, did_you_mean
 
@@ -209,15 +209,6 @@ def target(entry: Json) -> str:
     """What an entry runs or reaches, with no secret in it."""
     entry, _ = without_secrets(entry)
     return entry.get("url") or shlex.join([entry.get("command", ""), *entry.get("args", ())])
-
-
-def with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """An entry with `change` applied to each text in it."""
-    if isinstance(value, dict):
-        return {key: with_texts(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [with_texts(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
 
 
 def _forget(config: Config, name: str) -> None:

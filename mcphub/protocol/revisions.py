@@ -27,6 +27,7 @@ INPUTS = {
     "roots/list": "roots",
 }
 """What a server may ask of a client, and the capability that each needs."""
+INPUT_CAPABILITIES = frozenset(INPUTS.values())
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
 IDENTITY = {"name": "mcphub", "version": __version__}

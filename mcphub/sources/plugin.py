@@ -11,14 +11,13 @@ from mcphub.files.sandbox import Rules
 from mcphub.installation import import_path
 from mcphub.permissions import FILES
 from mcphub.sources.discovery import Plugin
-from mcphub.sources.source import Caller, Reply, Services, Source, back_off
+from mcphub.sources.source import HEALTHY_SECONDS, Caller, Reply, Services, Source, back_off
 from mcphub.sources.worker import Worker
 from mcphub.tools import NAME_PATTERN, ToolSpec
 from mcphub.validation import schema_problem
 from mcphub.worker.messages import Ready, Setup
 
 _START_SECONDS = 30.0
-_HEALTHY_SECONDS = 10.0
 
 
 class PluginSource(Source):
@@ -117,7 +116,7 @@ class PluginSource(Source):
                 failures = 0
             else:
                 was_fit = worker and (
-                    worker.answered or time.monotonic() - started > _HEALTHY_SECONDS
+                    worker.answered or time.monotonic() - started > HEALTHY_SECONDS
                 )
                 failures = 1 if was_fit and self.state != "failed" else failures + 1
                 await self._rest(worker, failures)

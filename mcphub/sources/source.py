@@ -22,6 +22,8 @@ from mcphub.tools import ToolSpec
 State = Literal["starting", "ready", "restarting", "failed", "stopped"]
 Emit = Callable[[Json | list[Json]], object]
 _LINES_A_SECOND = 200
+HEALTHY_SECONDS = 10.0
+"""A process that has run for this long starts its count of failures afresh."""
 
 
 class Approval(NamedTuple):

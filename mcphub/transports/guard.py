@@ -8,9 +8,9 @@ from contextlib import suppress
 from aiohttp import web
 
 from mcphub.codec import encode
+from mcphub.config.addresses import is_loopback
 from mcphub.config.settings import Settings
 from mcphub.hub.hub import Hub
-from mcphub.hub.status import is_loopback
 from mcphub.protocol.jsonrpc import INVALID_REQUEST, RpcError
 
 _HOST = re.compile(r"([\w.-]+|\[[0-9a-f.]*:[0-9a-f:.]+\])(?::[0-9]*)?")

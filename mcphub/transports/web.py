@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
+from mcphub.config.addresses import url_of
 from mcphub.config.roots import absolute
 from mcphub.errors import HubError
 from mcphub.faults import log_fault
@@ -79,10 +80,7 @@ class Web:
         self._releasing = asyncio.create_task(release_when_idle(self._hub, self._traffic))
         for each in self._listener.sockets:
             drop_stalled_peers(each, settings.limits.call_seconds)
-        port = self._listener.sockets[0].getsockname()[1]
-        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        shown = f"[{shown}]" if ":" in shown else shown
-        self.url = f"{'https' if tls else 'http'}://{shown}:{port}"
+        self.url = url_of(settings, self._listener.sockets[0].getsockname()[1])
 
     async def close(self) -> None:
         """Take no new connections, finish the calls in flight, then end the streams.

@@ -14,6 +14,7 @@ from mcphub.faults import log_fault
 from mcphub.hub.hub import Hub
 from mcphub.protocol import jsonrpc
 from mcphub.sources.source import Caller
+from mcphub.tasks import Tasks
 from mcphub.transports.guard import Refusal
 
 _USAGE = 'Send {"type": "tool_call", "tool": NAME, "args": {...}}.'
@@ -47,7 +48,7 @@ class PlainSocket:
         self._client = client
         self._limits = limits
         self._socket = _Socket(limits.request_bytes)
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
         self._unanswered = self._unanswered_bytes = 0
         self._answered = asyncio.Event()
         self._stopping = False
@@ -67,12 +68,11 @@ class PlainSocket:
                     data = frame.data.encode() if frame.type is WSMsgType.TEXT else frame.data
                     self._unanswered += 1
                     self._unanswered_bytes += len(data)
-                    self._start(self._answer(data))
+                    self._tasks.start(self._answer(data))
                     await self._wait_while(self._is_full)
         finally:
             self._hub.listeners.discard(self._hear)
-            for task in self._tasks:
-                task.cancel()
+            self._tasks.cancel()
         return self._socket
 
     def _is_full(self) -> bool:
@@ -91,18 +91,13 @@ class PlainSocket:
         await self._wait_while(lambda: self._unanswered > 0)
         await self._socket.close(code=WSCloseCode.GOING_AWAY)
 
-    def _start(self, work: Any) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-
     def _hear(self, topic: str) -> None:
         if topic == "tools":
-            self._start(self._send_manifest())
+            self._tasks.start(self._send_manifest())
         elif topic == "stopping":
             self._stopping = True
         elif topic == "closing":
-            self._start(self._close_once_answered())
+            self._tasks.start(self._close_once_answered())
 
     async def _send_manifest(self) -> None:
         client = self._hub.clients.by_name.get(self._client)

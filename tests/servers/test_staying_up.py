@@ -207,3 +207,9 @@ def test_a_confined_server_reaches_only_what_its_entry_names(site):
 
 def test_a_long_call_within_its_limit_succeeds(long_calls):
     assert [call.result() for call in long_calls] == ["slept", "slept"]
+
+
+def test_a_secret_that_is_written_out_in_the_settings_stays_out_of_the_log(site):
+    env = {"GITHUB_PAT": "first-value", "MYSQL_PWD": "second-value", "DB_PASS_2": "third-value"}
+    hub = serve(site, {"s": scripted(site, entry={"env": env})})
+    assert ": *** *** ***." in hub.error("s_crash", last_words=" ".join(env.values()))

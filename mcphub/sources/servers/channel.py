@@ -14,6 +14,7 @@ from mcphub.protocol import jsonrpc
 from mcphub.protocol.headers import Mirrored
 from mcphub.protocol.jsonrpc import RpcError
 from mcphub.sources.source import Caller
+from mcphub.tasks import Tasks
 
 LARGEST_MESSAGE = 256 * 1024 * 1024
 MISSED = "mcphub/missed"
@@ -76,7 +77,7 @@ class Channel(ABC):
         self.ended: asyncio.Future[str] = self._loop.create_future()
         """Why no more can be sent."""
         self._ids = itertools.count(1)
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
         self._sweeper: asyncio.TimerHandle | None = None
 
     @abstractmethod
@@ -136,16 +137,12 @@ class Channel(ABC):
 
     async def close(self) -> None:
         self.end("was stopped")
-        for task in self._tasks:
-            task.cancel()
+        self._tasks.cancel()
         await self._release()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run `work` until the channel closes, at the latest."""
-        task = self._loop.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+        return self._tasks.start(work)
 
     def _cancel(self, exchange: Exchange) -> None:
         self.send(jsonrpc.notification("notifications/cancelled", {"requestId": exchange.id}))

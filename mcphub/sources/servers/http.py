@@ -10,6 +10,7 @@ import aiohttp
 from yarl import URL
 
 from mcphub.codec import Json, encode
+from mcphub.config.addresses import is_loopback
 from mcphub.errors import HubError
 from mcphub.protocol import headers as mirror
 from mcphub.protocol import jsonrpc, revisions, tracing
@@ -30,7 +31,6 @@ from mcphub.sources.servers.connection import Connection
 _EVENTS = "text/event-stream"
 _POSTING = {"Accept": f"application/json, {_EVENTS}", "Content-Type": "application/json"}
 _MOST_RENEWALS = 3
-_LOCAL = ("localhost", "127.0.0.1", "::1")
 
 
 class Tokens(Protocol):
@@ -81,7 +81,7 @@ class _Http(Channel):
             raise ServerError("needs a url that starts with http:// or https://")
         # A path or query may hold a key, so errors name only the host.
         host = self._host = self._url.host
-        direct = host in _LOCAL or urllib.request.proxy_bypass(host)
+        direct = is_loopback(host) or urllib.request.proxy_bypass(host)
         self._tokens = tokens
         self._client = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),

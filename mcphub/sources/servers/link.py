@@ -14,7 +14,6 @@ from mcphub.sources.servers.connection import Connection
 from mcphub.sources.servers.stdio import Process
 from mcphub.sources.source import Caller, Source
 
-_INPUTS = frozenset(revisions.INPUTS.values())
 _CONNECT_SECONDS = 30.0
 
 
@@ -46,7 +45,7 @@ class Link:
         A server that speaks both may ask its questions in the middle of a call, as only the old
         era allows. It can then ask a legacy client, and must not lose that for the hub's sake.
         """
-        asks = caller.session and not caller.capabilities.keys().isdisjoint(_INPUTS)
+        asks = caller.session and not revisions.INPUT_CAPABILITIES.isdisjoint(caller.capabilities)
         if not asks or self.process or not self.connection.modern:
             return self.connection
         async with self._turn:

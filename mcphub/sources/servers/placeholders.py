@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -13,10 +15,15 @@ from mcphub.errors import HubError
 
 PLACEHOLDER = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 """Its groups are the key, and the default or None."""
+SECRET_NAME = re.compile(
+    r"key|token|secret|pass(w|phrase|code|[^a-z]|$)|pwd|credential|auth|bearer|cookie|session"
+    r"|signature|(^|[^a-z])(pat|pin|sig|dsn)($|[^a-z])",
+    re.IGNORECASE,
+)
+"""Finds the variables, headers and options whose names say that they hold a secret."""
 
 _FILLED = ("command", "args", "env", "cwd", "url", "headers", "confine", "oauth")
 _PUBLIC = frozenset({"HOME", "PATH", "PWD", "USER", "LANG", "TMPDIR"})
-_SECRET_NAME = re.compile("key|token|secret|pass|auth|credential|cookie", re.IGNORECASE)
 _SHORTEST_SECRET = 4
 
 
@@ -34,6 +41,15 @@ class Resolved(NamedTuple):
 def secret_name(server: str, key: str) -> str:
     """The name under which a server's key is stored."""
     return f"servers/{server}/{key}"
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """An entry with `change` applied to each text in it."""
+    if isinstance(value, dict):
+        return {key: with_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def resolve(server: str, setting: ServerSetting, stored: Secrets) -> Resolved:
@@ -54,17 +70,11 @@ def resolve(server: str, setting: ServerSetting, stored: Secrets) -> Resolved:
             )
         return value
 
-    def filled(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: filled(each) for name, each in value.items()}
-        if isinstance(value, list | tuple):
-            return [filled(each) for each in value]
-        return PLACEHOLDER.sub(value_of, value) if isinstance(value, str) else value
-
     entry = msgspec.to_builtins(setting)
-    setting = msgspec.convert(entry | {key: filled(entry[key]) for key in _FILLED}, ServerSetting)
+    filled = with_texts({key: entry[key] for key in _FILLED}, partial(PLACEHOLDER.sub, value_of))
+    setting = msgspec.convert(entry | filled, ServerSetting)
     for name, value in [*setting.env.items(), *setting.headers.items()]:
-        if _SECRET_NAME.search(name):
+        if SECRET_NAME.search(name):
             secrets.add(re.sub("^(Bearer|Basic) ", "", value))
     lines = {line.strip() for secret in secrets for line in secret.splitlines()}
     forms = {form for line in lines for form in (line, quote(line, safe="", errors="replace"))}

@@ -20,10 +20,9 @@ from mcphub.sources.servers.connection import Connection
 from mcphub.sources.servers.link import Link
 from mcphub.sources.servers.offer import Offer
 from mcphub.sources.servers.placeholders import Resolved, resolve
-from mcphub.sources.source import Caller, Reply, Services, Source, back_off
+from mcphub.sources.source import HEALTHY_SECONDS, Caller, Reply, Services, Source, back_off
 from mcphub.tools import ToolSpec
 
-_HEALTHY_SECONDS = 10.0
 _RELIST_SECONDS = 60.0
 _PAUSE_SECONDS = 0.1
 
@@ -186,7 +185,7 @@ class ServerSource(Source):
                 problem = self._explain(error)
             was_up = self.state in ("ready", "restarting") and self.offer.is_live
             used = self._link and self._link.used
-            healthy = was_up and (used or time.monotonic() - started > _HEALTHY_SECONDS)
+            healthy = was_up and (used or time.monotonic() - started > HEALTHY_SECONDS)
             failures, self._link, self.offer.is_live = 1 if healthy else failures + 1, None, False
             if problem != self.problem:
                 self.services.log.warning("server_ended", source=self.name, problem=problem)
