@@ -55,10 +55,18 @@ def main(command: click.Command = commands, **options: Any) -> None:
     try:
         command.main(help_option_names=["-h", "--help"], max_content_width=100, **options)
     except HubError as error:
-        from mcphub.terminal import printable
+        _fail(str(error))
+    except OSError as error:
+        if not error.filename:
+            raise
+        _fail(f"{error.filename}: {error.strerror}.")
 
-        click.echo(f"Error: {printable(str(error))}", err=True)
-        sys.exit(1)
+
+def _fail(text: str) -> None:
+    from mcphub.cli.notices import print_error
+
+    print_error(text)
+    sys.exit(1)
 
 
 def alone() -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mcphub.cli.notices import print_warning
 from mcphub.cli.options import Options, client_option, hub_options
 
 if TYPE_CHECKING:
@@ -33,11 +34,10 @@ def call(options: Options, client: str, tool: str, arguments: tuple[str, ...]) -
     async def work(server: Server) -> Json:
         from mcphub.cli.person import caller_at_terminal
         from mcphub.hub.status import misspelt
-        from mcphub.terminal import printable
 
         entry = await server.hub.find(tool)
         for warning in misspelt(server.hub):
-            click.echo(f"Warning: {printable(warning)}", err=True)
+            print_warning(warning)
         parsed = parse_arguments(arguments, entry.schema.get("properties", {}))
         return await server.hub.call(tool, parsed, caller_at_terminal(client))
 
@@ -54,7 +54,7 @@ def finish(result: Json) -> None:
 
 
 def parse_arguments(words: Sequence[str], properties: Json) -> Json:
-    """A value is JSON where its schema in `properties` does not take a string, and it parses."""
+    """A value is JSON if it parses, unless its schema in `properties` takes only text."""
     from mcphub.codec import portable
 
     arguments: Json = {}
@@ -84,12 +84,24 @@ def _object(data: bytes) -> Json:
 def _value(text: str, schema: Any) -> Any:
     from mcphub.protocol.jsonrpc import RpcError, parse
 
-    kind = schema.get("type") if isinstance(schema, dict) else None
+    kinds = _kinds(schema) - {"null"}
+    if kinds == {"string"}:
+        return text
     try:
-        return (
-            text
-            if kind == "string"
-            else parse((text.lower() if kind == "boolean" else text).encode())
-        )
+        return parse((text.lower() if kinds == {"boolean"} else text).encode())
     except RpcError:
         return text
+
+
+def _kinds(schema: Any) -> set[str]:
+    """The JSON types that a schema allows, with "" for a part of it that does not say."""
+    match schema:
+        case {"type": str(kind)}:
+            return {kind}
+        case {"type": list(kinds)}:
+            return set(map(str, kinds))
+        case {"anyOf": list(options)} | {"oneOf": list(options)}:
+            return {kind for option in options for kind in _kinds(option)}
+        case {"enum": list(values)} if all(isinstance(value, str) for value in values):
+            return {"string"}
+    return {""}

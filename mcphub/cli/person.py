@@ -7,6 +7,7 @@ import sys
 
 import click
 
+from mcphub.cli.notices import print_error
 from mcphub.codec import Json, pretty
 from mcphub.hub.approvals import approval_text
 from mcphub.sources.source import Approval, Caller
@@ -50,7 +51,7 @@ def print_result(result: Json) -> None:
         if block.get("type") != "text":
             _write(pretty(block) + "\n")
         elif failed:
-            click.echo(f"Error: {printable(block['text'])}", err=True)
+            print_error(block["text"])
         else:
             _write(("\n" if at else "") + block["text"])
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mcphub.cli.notices import print_error, print_warning
 from mcphub.cli.options import Options, config_option
 from mcphub.codec import Json, pretty
 from mcphub.errors import HubError
@@ -91,7 +92,7 @@ def search(words: tuple[str, ...], offline: bool, as_json: bool) -> None:
             )
         click.echo("Add one with: mcphub servers add NAME" if offers else "No server matches.")
     if problem:
-        _warn(f"{problem} Only the built-in catalogue was searched.")
+        print_warning(f"{problem} Only the built-in catalogue was searched.")
 
 
 class _Add(click.Command):
@@ -250,7 +251,7 @@ def import_(where: str | None, dry_run: bool, replace: bool, config_file: str | 
         try:
             outcomes = importing.import_file(config, path, replace=replace, dry_run=dry_run)
         except HubError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
+            print_error(str(error))
             failed = True
             continue
         _say(f"{path}:" if outcomes else f"{path} has no servers.")
@@ -283,13 +284,11 @@ def _say(text: str) -> None:
     click.echo(printable(text))
 
 
-def _warn(text: str) -> None:
-    click.secho(f"Warning: {printable(text)}", fg="yellow", err=True)
-
-
 def _warn_of_missing_keys(config: Config, name: str) -> None:
     if missing := manage.missing_keys(config, name):
-        _warn(f"{name} needs {', '.join(missing)}. Store it with: mcphub servers key {name}")
+        print_warning(
+            f"{name} needs {', '.join(missing)}. Store it with: mcphub servers key {name}"
+        )
 
 
 def _block(name: str, remark: str, *lines: str) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mcphub.cli.notices import print_warning
 from mcphub.cli.options import Options, client_option, hub_options
 from mcphub.terminal import printable
 
@@ -29,7 +30,7 @@ def tools(options: Options, client: str, as_json: bool) -> None:
     else:
         _print_table(listed)
     for warning in warnings:
-        click.secho(f"Warning: {printable(warning)}", fg="yellow", err=True)
+        print_warning(warning)
 
 
 async def _gather(server: Server, client: str) -> tuple[list[Json], list[str]]:

@@ -26,7 +26,13 @@ def private_folder(path: Path) -> Path:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace a file, through any link to it, keeping its mode. A new file is private."""
-    path = path.resolve()
+    try:
+        _replace(path.resolve(), data)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None  # Not the temporary name.
+
+
+def _replace(path: Path, data: bytes) -> None:
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with open(descriptor, "wb") as file:

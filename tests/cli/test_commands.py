@@ -2,13 +2,16 @@
 
 import json
 import re
+import resource
 import subprocess
 
 import pexpect
 import pytest
 
 from mcphub.cli import COMMANDS, commands
+from mcphub.cli.call import parse_arguments
 from mcphub.sources.discovery import select
+from tests.servers.entries import scripted
 from tests.support import fixture_plugin, until
 
 
@@ -118,3 +121,37 @@ def test_a_misspelt_name_in_the_settings_is_pointed_out(site):
     ]
     with subprocess.Popen(site.command("stdio"), env=site.env, stdin=subprocess.PIPE):
         until(lambda: "delete_files" in str(site.log("set_up")))
+
+
+@pytest.mark.parametrize(
+    ("schema", "typed", "value"),
+    [
+        ({"anyOf": [{"type": "string"}, {"type": "null"}]}, "12345", "12345"),
+        ({"type": ["string", "null"]}, "1.10", "1.10"),
+        ({"enum": ["1", "2"]}, "1", "1"),
+        ({"anyOf": [{"type": "boolean"}, {"type": "null"}]}, "True", True),
+        ({"anyOf": [{"type": "integer"}, {"type": "string"}]}, "404", 404),
+        ({"anyOf": [{"type": "string"}, {"$ref": "#/$defs/place"}]}, '{"a": 1}', {"a": 1}),
+        ({"anyOf": 5, "type": [[]]}, "1", 1),
+    ],
+)
+def test_a_value_stays_text_however_its_schema_says_text(schema, typed, value):
+    assert parse_arguments([f"key={typed}"], {"key": schema}) == {"key": value}
+
+
+def test_a_servers_prompts_and_resources_are_not_taken_for_misspelt_tools(site):
+    names = ["s_greet", "s_resources", "s_cuont"]
+    site.configure(mcpServers={"s": scripted(site)}, tools=dict.fromkeys(names, "ask"))
+    said = re.findall(r"names (\w+), which is not here", site.run("tools").stderr)
+    assert said == ["s_cuont"]
+
+
+def test_a_file_that_cannot_be_written_is_one_line(site):
+    site.run("token")
+    before = (site.home / "config.json").read_text()
+    done = site.run(
+        "token", "cursor", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))
+    )
+    assert done.returncode == 1
+    assert done.stderr == f"Error: {site.home}/config.json: File too large.\n"
+    assert (site.home / "config.json").read_text() == before
