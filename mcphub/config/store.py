@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from mcphub.codec import Json, decode, pretty
+from mcphub.codec import Json, decode, native, pretty
 from mcphub.config import jsonc
 from mcphub.config.roots import sandbox_rules
 from mcphub.config.secrets import Secrets
@@ -98,7 +98,7 @@ class Config:
         return True
 
     def _root_identities(self) -> list[object]:
-        versions = (version_of(root.alias or root.path) for root in self.rules.roots)
+        versions = (version_of(native(root.alias or root.path)) for root in self.rules.roots)
         return [version and version[0] for version in versions]
 
     def _text(self) -> str:

@@ -1,12 +1,14 @@
 """config.json: made, checked, reloaded, and never lost."""
 
 import json
+import os
 import stat
 import sys
 
 import msgspec
 import pytest
 
+from mcphub.codec import portable
 from mcphub.config.settings import Settings
 from mcphub.config.store import SCHEMA, Config
 from mcphub.errors import HubError
@@ -146,3 +148,13 @@ def test_no_tool_can_put_settings_where_a_link_led_to_them(site, tmp_path, link,
     sandbox = Sandbox(Config(site.home, site.root / file).rules)
     with pytest.raises(HubError, match="is hidden"):
         sandbox.check_writable(f"{site.root}/{file}")
+
+
+@pytest.mark.parametrize("name", [b"plain", b"caf\xe9"])
+def test_a_root_that_appears_later_is_noticed(site, name):
+    root = site.folder / os.fsdecode(name)
+    site.configure(sandboxRoots=[portable(str(root))])
+    config = Config(site.home)
+    root.mkdir()
+    config.reload()
+    assert config.rules.roots[0].inode == root.stat().st_ino
