@@ -36,6 +36,6 @@ def test_plugins_import_only_public_names():
 
 
 def test_linux_only_calls_stay_behind_their_seam():
-    pattern = re.compile(r"landlockpy|ctypes|os\.\w+xattr|os\.O_(PATH|TMPFILE)|/proc/|memfd|pidfd")
+    pattern = re.compile(r"landlockpy|ctypes|os\.\w+xattr|\bO_(PATH|TMPFILE)|/proc/|memfd|pidfd")
     for file in [*(REPOSITORY / "mcphub").rglob("*.py"), *REPOSITORY.glob("plugins/*/ums_*/*.py")]:
         assert file.parent.name == "linux" or not pattern.search(file.read_text()), file

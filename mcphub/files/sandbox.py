@@ -16,8 +16,9 @@ import msgspec
 from mcphub.codec import native, portable
 from mcphub.errors import ToolError
 from mcphub.files.patterns import PathPatterns
+from mcphub.linux.syscalls import PASS_THROUGH
 
-FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
+FOLDER = PASS_THROUGH | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
 READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY | os.O_CLOEXEC
 _MOST_LINKS = 40
 _LONGEST_PATH = 4096

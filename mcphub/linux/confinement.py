@@ -30,8 +30,6 @@ class Policy(msgspec.Struct, frozen=True):
     network: bool = False
     programs: bool = False
     """Whether it may run programs that it makes in memory."""
-    metadata: bool = False
-    """Whether it may change modes, owners, times and xattrs, which no path rule limits."""
 
 
 @cache
@@ -65,7 +63,7 @@ def confine(policy: Policy) -> None:
     if _landlock_version():
         _restrict_paths(policy)
     if seccomp.available():
-        seccomp.install(network=policy.network, programs=policy.programs, metadata=policy.metadata)
+        seccomp.install(network=policy.network, programs=policy.programs)
     header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITIES_V3, 0))
     checked(libc.capset(header, ctypes.create_string_buffer(24)))
 

@@ -63,10 +63,10 @@ def available() -> bool:
     return True
 
 
-def install(*, network: bool, programs: bool, metadata: bool) -> None:
+def install(*, network: bool, programs: bool) -> None:
     """Filter the calling thread and all that it starts. Each flag allows one more thing."""
     architecture, column = _MACHINES[os.uname().machine]
-    refused = _ALWAYS | ({} if metadata else _METADATA) | ({} if programs else _MEMFD)
+    refused = _ALWAYS | _METADATA | ({} if programs else _MEMFD)
     program = [
         _step(_LOAD, _ARCHITECTURE),
         _step(_IF_EQUAL, architecture, 1),
@@ -83,8 +83,7 @@ def install(*, network: bool, programs: bool, metadata: bool) -> None:
     program += _when(_SOCKET[column], _by_argument(0, families, _ALLOW, _REFUSE))
     # Event loops need a stream pair. One end of a datagram pair could reach any local socket.
     program += _when(_SOCKETPAIR[column], _by_argument(1, _STREAM, _ALLOW, _REFUSE))
-    if not metadata:
-        program += _when(_IOCTL[column], _by_argument(1, _CHATTR, _REFUSE, _ALLOW))
+    program += _when(_IOCTL[column], _by_argument(1, _CHATTR, _REFUSE, _ALLOW))
     program.append(_step(_RETURN, _ALLOW))
     code = ctypes.create_string_buffer(b"".join(program))
     header = ctypes.create_string_buffer(struct.pack("HP", len(program), ctypes.addressof(code)))

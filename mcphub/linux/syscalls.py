@@ -10,6 +10,8 @@ from contextlib import suppress
 from mcphub.linux import ENABLED
 
 libc = ctypes.CDLL(None, use_errno=True)
+PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) if ENABLED else os.O_RDONLY
+"""Opens a folder to reach what is in it. On Linux, that takes no right to list it."""
 
 _NO_REPLACE, _EXCHANGE = 1, 2
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
