@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import platform
 import socket
@@ -61,6 +62,8 @@ def _port_state(host: str, port: int) -> str:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         socket.create_server((host, port), family=family).close()
-    except OSError as error:
-        return f"{host}:{port} is not free ({os.strerror(error.errno or 0)}); is a hub running?"
+    except (OSError, TypeError) as error:  # The latter is for a name that cannot be encoded.
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            return f"{host}:{port} is in use; is a hub running?"
+        return f"{host}:{port} cannot be listened on: {error}. Check host and serverPort."
     return f"{host}:{port} is free"

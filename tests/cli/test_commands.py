@@ -3,6 +3,7 @@
 import json
 import re
 import resource
+import socket
 import subprocess
 
 import pexpect
@@ -155,3 +156,10 @@ def test_a_file_that_cannot_be_written_is_one_line(site):
     assert done.returncode == 1
     assert done.stderr == f"Error: {site.home}/config.json: File too large.\n"
     assert (site.home / "config.json").read_text() == before
+
+
+@pytest.mark.parametrize(("host", "said"), [("127.0.0.1", "is in use"), ("é..", "Check host")])
+def test_doctor_tells_a_busy_port_from_a_wrong_host(site, host, said):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        site.configure(host=host, serverPort=taken.getsockname()[1])
+        assert said in site.run("doctor", only=["ums-calc"]).stdout
