@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import stat
 import subprocess
 import sys
@@ -47,6 +48,22 @@ def snapshot(root, times=True):
                 facts = (content, status.st_mtime_ns if times else None)
             found[str(path.relative_to(root))] = (status.st_mode, *facts)
     return found
+
+
+def empty(folder):
+    for path in folder.iterdir():
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+
+
+def fill(folder, files):
+    """Write each text or bytes under its name, making the folders on the way."""
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def request(method, number=1, **params):
+    return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
 
 
 class Site:
@@ -136,6 +153,10 @@ class RunningHub:
     def output(self):
         return self._output.read_text()
 
+    @property
+    def bearer(self):
+        return {"Authorization": f"Bearer {self.token}"}
+
     def wait(self):
         until(lambda: "  Connect" in self.output or self.process.poll() is not None, 60)
         assert self.process.poll() is None, self.output
@@ -151,12 +172,10 @@ class RunningHub:
         data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
         sent = {"Content-Type": "application/json"}
         sent |= {"Authorization": f"Bearer {token}"} if token else {}
-        request = urllib.request.Request(
-            self.url + path, data, sent | (headers or {}), method=method
-        )
+        asked = urllib.request.Request(self.url + path, data, sent | (headers or {}), method=method)
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            response = opener.open(request, timeout=60)
+            response = opener.open(asked, timeout=60)
         except urllib.error.HTTPError as error:
             response = error
         with response:

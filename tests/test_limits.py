@@ -16,7 +16,7 @@ import pytest
 from mcphub.config.settings import MEGABYTE, Limits
 from mcphub.linux import ENABLED
 from mcphub.protocol.jsonrpc import MOST_VALUES
-from tests.support import fixture_plugin, until
+from tests.support import fixture_plugin, request, until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 
@@ -64,16 +64,8 @@ def hub(shared_hub):
 
 @pytest.fixture
 async def http(hub):
-    async with aiohttp.ClientSession(hub.url, headers=bearer(hub)) as session:
+    async with aiohttp.ClientSession(hub.url, headers=hub.bearer) as session:
         yield session
-
-
-def bearer(hub):
-    return {"Authorization": f"Bearer {hub.token}"}
-
-
-def request(method, number=1, **params):
-    return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
 
 
 def call(tool, number=1, **arguments):
@@ -87,7 +79,7 @@ def padded(message, size):
 def send(hub, line, body=b"", headers=None):
     """A connection with a request on it, whose answer is left to the caller."""
     connection = socket.create_connection(("127.0.0.1", int(hub.url.rpartition(":")[2])), 60)
-    fields = {"Host": "localhost", **bearer(hub), **(headers or {"Content-Length": len(body)})}
+    fields = {"Host": "localhost", **hub.bearer, **(headers or {"Content-Length": len(body)})}
     head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     connection.sendall(f"{line} HTTP/1.1\r\n{head}\r\n".encode() + body)
     return connection

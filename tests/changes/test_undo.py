@@ -1,13 +1,12 @@
 """`undo`, `list_changes` and their commands, against real hubs."""
 
 import json
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.changes.desk import put
-from tests.support import snapshot, until
+from tests.support import empty, snapshot, until
 
 PLUGINS = ("ums-writefile", "ums-organize", "ums-delete")
 SETTINGS = {
@@ -24,8 +23,7 @@ def shared(module_site):
 
 @pytest.fixture
 def hub(shared):
-    for path in shared.site.root.iterdir():
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    empty(shared.site.root)
     put(shared.site.root / "a", b"one\n", 0o755)
     return shared
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import threading
 
 import pytest
@@ -13,6 +12,7 @@ from mcphub.sources.source import Caller
 from mcphub.testing import Harness
 from tests.chat.standins import Say
 from tests.chat.test_conversation import of, turn
+from tests.support import empty, fill
 
 PLUGINS = ("ums-search", "ums-replace", "ums-organize", "ums-logs", "ums-writefile", "ums-delete")
 SETTINGS = {"tools": {"move_file": "off", "edit_file": "ask"}}
@@ -26,8 +26,7 @@ def running():
 
 @pytest.fixture
 def hub(running):
-    for path in running.root.iterdir():
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    empty(running.root)
     return running
 
 
@@ -36,12 +35,6 @@ def chat(hub, model_of):
     return lambda stand_in, **caller: Conversation(
         model_of(stand_in), HubTools(hub.server.hub, Caller(**caller))
     )
-
-
-def fill(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(exist_ok=True)
-        (root / name).write_text(text)
 
 
 def contents(root):

@@ -32,7 +32,7 @@ def terminate(hub):
 
 
 def test_a_request_on_an_idle_connection_is_served(hub):
-    connection, headers = connect(hub), {"Authorization": f"Bearer {hub.token}"}
+    connection, headers = connect(hub), hub.bearer
     connection.request("POST", "/mcp", BODY, headers)
     first = connection.getresponse().read()
     terminate(hub)
@@ -92,7 +92,7 @@ def test_a_call_in_flight_finishes_on_stdio_though_the_input_stays_open(site):
 def test_a_second_signal_ends_it_at_once(hub):
     slow = CALL | {"params": {"name": "slow", "arguments": {"seconds": 500}}}
     with closing(connect(hub)) as waiting:
-        waiting.request("POST", "/mcp", json.dumps(slow), {"Authorization": f"Bearer {hub.token}"})
+        waiting.request("POST", "/mcp", json.dumps(slow), hub.bearer)
         until(lambda: hub.call("history")["seen"])
         terminate(hub)
         hub.process.terminate()

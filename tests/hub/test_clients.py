@@ -54,7 +54,7 @@ async def test_revoking_a_token_cuts_its_open_streams_and_no_others(hub):
     brief = token(hub, "brief")
     async with aiohttp.ClientSession(hub.url, headers={"Authorization": f"Bearer {brief}"}) as http:
         events, socket = await http.get("/sse"), await http.ws_connect("/")
-        other = await http.ws_connect("/", headers={"Authorization": f"Bearer {hub.token}"})
+        other = await http.ws_connect("/", headers=hub.bearer)
         for each in (socket, other):
             assert (await each.receive_json())["type"] == "manifest"
         token(hub, "brief", "--revoke")

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import signal
 import subprocess
 import uuid
@@ -10,7 +9,7 @@ import uuid
 import pytest
 
 from mcphub.testing import Harness
-from tests.support import REPOSITORY, Site, snapshot, until
+from tests.support import REPOSITORY, Site, empty, snapshot, until
 
 PROBE = '''
 from mcphub import Context, Permission, hookimpl, tool
@@ -69,8 +68,7 @@ def shared(module_site):
 
 @pytest.fixture
 def hub(shared):
-    for path in shared.site.root.iterdir():
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    empty(shared.site.root)
     (shared.site.root / "a.txt").write_text("error at http://a\n")
     (shared.site.root / "b.txt").write_text("fine at http://b\n")
     return shared

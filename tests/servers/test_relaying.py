@@ -208,7 +208,7 @@ async def test_logs_progress_and_updates_reach_only_their_own_client(hub):
     heard = {"first": [], "second": []}
 
     async def join(name):
-        connection = await connect(f"{hub.url}/mcp", bearer(hub), legacy=name == "first")
+        connection = await connect(f"{hub.url}/mcp", hub.bearer, legacy=name == "first")
         connection.channel.on_message = recording(connection, heard[name])
         return connection
 
@@ -230,10 +230,6 @@ async def test_logs_progress_and_updates_reach_only_their_own_client(hub):
     )
     await first.close()
     await eventually(lambda: value(hub, "s_notify", **update) == [])
-
-
-def bearer(hub):
-    return {"Authorization": f"Bearer {hub.token}"}
 
 
 def recording(connection, heard):
@@ -267,7 +263,7 @@ def test_a_plugin_that_runs_alone_attaches_by_its_url_or_its_command(site):
     alone = site.start(site.command("--port=0", program="ums-calc"))
     command, *args = site.command("--stdio", program="ums-calc")
     near = {"command": command, "args": args, "env": {"MCPHUB_HOME": str(site.folder / "own")}}
-    hub = serve(site, {"far": {"url": f"{alone.url}/mcp", "headers": bearer(alone)}, "near": near})
+    hub = serve(site, {"far": {"url": f"{alone.url}/mcp", "headers": alone.bearer}, "near": near})
     for name in ("far_ums-calc", "near_ums-calc"):
         assert hub.call(name, expression="6 * 7") == {"result": 42}
 
@@ -290,7 +286,7 @@ async def test_a_tool_set_to_ask_reaches_its_server_only_once_approved(site, era
 @pytest.mark.parametrize("legacy", [False, True])
 async def test_a_servers_list_changes_reach_a_client_of_either_era(hub, legacy):
     heard = set()
-    connection = await connect(f"{hub.url}/mcp", bearer(hub), legacy=legacy)
+    connection = await connect(f"{hub.url}/mcp", hub.bearer, legacy=legacy)
     connection.on_notification = lambda method, _: heard.add(method)
     await connection.follow_lists()
     for change in (f"{kind}/list_changed" for kind in ("tools", "prompts", "resources")):
@@ -307,7 +303,7 @@ def test_a_remote_server_that_restarts_is_found_again(site, tmp_path_factory, le
     command = far.command("serve", f"--port={free_port()}", only=["s"])
     try:
         inner = far.start(command)
-        entry = {"url": f"{inner.url}/mcp", "headers": bearer(inner), "legacy": legacy}
+        entry = {"url": f"{inner.url}/mcp", "headers": inner.bearer, "legacy": legacy}
         outer = serve(site, {"far": entry})
         assert [value(outer, "far_s_count"), value(outer, "far_s_count")] == [1, 2]
         far.close()
@@ -320,7 +316,7 @@ def test_a_remote_server_that_restarts_is_found_again(site, tmp_path_factory, le
 
 
 def test_a_modern_servers_question_is_answered_by_any_hub_on_the_home(hub, site):
-    site.configure(mcpServers={"in": {"url": f"{hub.url}/mcp", "headers": bearer(hub)}})
+    site.configure(mcpServers={"in": {"url": f"{hub.url}/mcp", "headers": hub.bearer}})
     one, other = site.serve("in"), site.serve("in")
     call, able = {"name": "in_s_ask"}, {"elicitation": {}}
     asked = one.modern("tools/call", call, able)[1]["result"]

@@ -25,7 +25,7 @@ def long_calls(module_site):
     """
     site, ways = module_site, {"http": "/mcp", "sse": "/sse"}
     inner = serve(site, {"s": scripted(site)})
-    key = {"Authorization": f"Bearer {inner.token}"}
+    key = inner.bearer
     far = {name: {"url": inner.url + path, "headers": key} for name, path in ways.items()}
     (settings := site.folder / "outer.json").write_text(json.dumps({"mcpServers": far}))
     outer = site.serve(*far, options=["--config", settings])

@@ -10,7 +10,7 @@ import aiohttp
 import pytest
 import trustme
 
-from tests.support import MODERN, fixture_plugin, until
+from tests.support import MODERN, fixture_plugin, request, until
 
 STREAM = {"Accept": "application/json, text/event-stream"}
 META = "io.modelcontextprotocol/"
@@ -25,13 +25,9 @@ def hub(module_site):
 
 @pytest.fixture
 async def http(hub):
-    headers = {"Authorization": f"Bearer {hub.token}", **STREAM}
+    headers = hub.bearer | STREAM
     async with aiohttp.ClientSession(hub.url, headers=headers) as session:
         yield session
-
-
-def request(method, number=1, **params):
-    return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
 
 
 def modern(method, **params):

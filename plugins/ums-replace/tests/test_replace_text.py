@@ -1,6 +1,5 @@
 import os
 import re
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 
 from mcphub import ToolError
 from mcphub.testing import Harness
+from tests.support import empty, fill
 
 
 @pytest.fixture(scope="module")
@@ -20,20 +20,13 @@ def hub(tmp_path_factory):
 
 @pytest.fixture
 def root(hub):
-    yield Path(hub.root)
-    for child in Path(hub.root).iterdir():
-        shutil.rmtree(child) if child.is_dir() and not child.is_symlink() else child.unlink()
+    yield hub.root
+    empty(hub.root)
 
 
 @pytest.fixture
 def replace(hub, root):
     return lambda old, new, **more: hub.call("replace_text", search=old, replace=new, **more)
-
-
-def write(root, files):
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def contents(root):
@@ -80,7 +73,7 @@ REGEX, WORD = {"regex": True}, {"whole_word": True}
 )
 @pytest.mark.parametrize("path", [".", "a.txt"])
 def test_only_the_matches_change(root, replace, before, old, new, options, after, path):
-    write(root, {"a.txt": before})
+    fill(root, {"a.txt": before})
     replace(old, new, path=path, **options)
     assert (root / "a.txt").read_bytes().decode() == after
 
@@ -91,7 +84,7 @@ def test_only_the_matches_change(root, replace, before, old, new, options, after
     st.sampled_from(["a+", r"\w$", "^.", r"[^a\n]b?", r"\b\S"]),
 )
 def test_a_regex_does_to_each_line_what_python_would(root, replace, lines, regex):
-    write(root, {"a.txt": "".join(line + end for line, end in lines)})
+    fill(root, {"a.txt": "".join(line + end for line, end in lines)})
     replace(regex, "<$0>", regex=True)
     expected = "".join(re.sub(regex, r"<\g<0>>", line) + end for line, end in lines)
     assert (root / "a.txt").read_bytes().decode() == expected
@@ -106,19 +99,19 @@ def test_encodings_and_marks_stay(root, replace, old, new, options):
         codecs = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "latin-1"]
         return {"be": f"\ufeff{text}".encode("utf-16-be")} | {c: text.encode(c) for c in codecs}
 
-    write(root, files("café 80\r\n£\r\n"))
+    fill(root, files("café 80\r\n£\r\n"))
     assert replace(old, new, **options)["files_changed"] == 6
     assert contents(root) == files("café 81\r\n£\r\n")
 
 
 def test_a_named_encoding(root, replace):
-    write(root, {"a": "日本語\n".encode("shift_jis")})
+    fill(root, {"a": "日本語\n".encode("shift_jis")})
     replace("日本", "英", encoding="shift_jis")
     assert contents(root) == {"a": "英語\n".encode("shift_jis")}
 
 
 def test_a_file_that_is_only_partly_utf8_takes_only_ascii(root, replace):
-    write(root, {"a": "café 80\n".encode() + b"\xe2\x82\n"})
+    fill(root, {"a": "café 80\n".encode() + b"\xe2\x82\n"})
     for old, new in (("café", "tea"), ("80", "é")):
         assert replace(old, new)["skipped_files"] == [{"path": "a", "reason": "encoding"}]
     replace("80", "81")
@@ -126,13 +119,13 @@ def test_a_file_that_is_only_partly_utf8_takes_only_ascii(root, replace):
 
 
 def test_a_replacement_that_would_fill_the_memory_is_refused(root, replace):
-    write(root, {"a": "a" * 1_000_000})
+    fill(root, {"a": "a" * 1_000_000})
     with pytest.raises(ToolError, match="would grow by over 256 MB"):
         replace("a", "b" * 1_000_000)
 
 
 def test_a_tree_is_previewed_changed_and_undone_as_one(hub, root, replace):
-    write(root, {"b/c.md": "http://a https://b http://c\n", "a.sh": "http://d\n", "e.md": "none"})
+    fill(root, {"b/c.md": "http://a https://b http://c\n", "a.sh": "http://d\n", "e.md": "none"})
     (root / "a.sh").chmod(0o755)
     before = contents(root)
     preview = replace("http", "https", dry_run=True)
@@ -154,9 +147,9 @@ def test_a_tree_is_previewed_changed_and_undone_as_one(hub, root, replace):
 
 def test_what_cannot_change_is_skipped_and_counted(root, replace, tmp_path):
     names = ["a.txt", "locked.txt", ".bashrc", ".env", ".ssh/config", "build/b", ".git/config"]
-    write(root, dict.fromkeys(names, "old"))
-    write(root, {"photo": b"\0old", "latin": b"old \xe9", ".gitignore": "build\n.env"})
-    write(tmp_path, {"outside": "old"})
+    fill(root, dict.fromkeys(names, "old"))
+    fill(root, {"photo": b"\0old", "latin": b"old \xe9", ".gitignore": "build\n.env"})
+    fill(tmp_path, {"outside": "old"})
     (root / "out").symlink_to(tmp_path)
     (root / "in").symlink_to(".env")
     (root / "locked.txt").chmod(0o444)
@@ -184,7 +177,7 @@ def test_what_cannot_change_is_skipped_and_counted(root, replace, tmp_path):
 
 
 def test_many_files_have_true_totals_and_a_short_list(root, replace):
-    write(root, {f"{n // 50}/{n}.{'md' if n % 10 else 'py'}": f"v{n} v{n}\n" for n in range(600)})
+    fill(root, {f"{n // 50}/{n}.{'md' if n % 10 else 'py'}": f"v{n} v{n}\n" for n in range(600)})
     result = replace(r"v(\d+)", "w$1", regex=True, glob="*.md")
     assert (result["files_changed"], result["replacements"]) == (540, 1080)
     assert len(result["files"]) == 50
@@ -195,14 +188,14 @@ def test_many_files_have_true_totals_and_a_short_list(root, replace):
 
 
 def test_twenty_replacements_in_one_file_at_once_all_land(root, replace):
-    write(root, {"a": "".join(f"<{n}>\n" for n in range(20))})
+    fill(root, {"a": "".join(f"<{n}>\n" for n in range(20))})
     with ThreadPoolExecutor(20) as pool:
         list(pool.map(lambda n: replace(f"<{n}>", f"[{n}]", path="a"), range(20)))
     assert (root / "a").read_text() == "".join(f"[{n}]\n" for n in range(20))
 
 
 def test_nested_quantifiers_return(root, replace):
-    write(root, {"a": "a" * 100_000 + "!"})
+    fill(root, {"a": "a" * 100_000 + "!"})
     assert replace("^(a+)+$", "", regex=True, path="a")["replacements"] == 0
 
 
@@ -228,7 +221,7 @@ def test_nested_quantifiers_return(root, replace):
     ],
 )
 def test_bad_input_names_the_cause_and_changes_nothing(root, replace, old, new, options, message):
-    write(root, {"a": "aé"})
+    fill(root, {"a": "aé"})
     os.mkfifo(root / "pipe")
     with pytest.raises(ToolError, match=message):
         replace(old, new, **options)
@@ -236,7 +229,7 @@ def test_bad_input_names_the_cause_and_changes_nothing(root, replace, old, new, 
 
 
 def test_a_read_only_root_inside_the_tree_is_skipped(tmp_path):
-    write(tmp_path, {"a": "old", "archive/b": "old"})
+    fill(tmp_path, {"a": "old", "archive/b": "old"})
     roots = [tmp_path, {"path": str(tmp_path / "archive"), "readOnly": True}]
     with Harness("ums-replace", roots=roots) as hub:
         result = hub.call("replace_text", search="old", replace="new")

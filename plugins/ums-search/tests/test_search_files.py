@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 
 import psutil
 import pytest
@@ -14,14 +13,14 @@ import pytest
 from mcphub import ToolError
 from mcphub.linux import ENABLED
 from mcphub.testing import Harness
-from tests.support import until
+from tests.support import empty, fill, until
 
 
 @pytest.fixture(scope="module")
 def hub(tmp_path_factory):
     """The root lies in a repository that ignores everything, which must make no difference."""
     outside = tmp_path_factory.mktemp("outside")
-    write(outside, {".git/HEAD": "", ".gitignore": "*\n", "docs2/leak.txt": "needle outside\n"})
+    fill(outside, {".git/HEAD": "", ".gitignore": "*\n", "docs2/leak.txt": "needle outside\n"})
     (outside / "docs").mkdir()
     with Harness("ums-search", roots=[outside / "docs"]) as hub:
         yield hub
@@ -29,9 +28,8 @@ def hub(tmp_path_factory):
 
 @pytest.fixture
 def root(hub):
-    yield Path(hub.root)
-    for child in Path(hub.root).iterdir():
-        shutil.rmtree(child) if child.is_dir() and not child.is_symlink() else child.unlink()
+    yield hub.root
+    empty(hub.root)
 
 
 @pytest.fixture
@@ -42,12 +40,6 @@ def search(hub, root):
 @pytest.fixture
 def grep(search):
     return lambda query, **arguments: search(query, by="content", **arguments)
-
-
-def write(root, files):
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def paths(result):
@@ -82,7 +74,7 @@ def lines(result):
 )
 def test_by_name_and_metadata(root, search, arguments, expected):
     empty = ["src/deep/b.py", "shot 9\u202fAM.png", "cafe\u0301.txt", "[id].tsx"]
-    write(root, {"src/a.py": "x" * 1536, "A.PNG": "x" * 2000, **dict.fromkeys(empty, "")})
+    fill(root, {"src/a.py": "x" * 1536, "A.PNG": "x" * 2000, **dict.fromkeys(empty, "")})
     (root / "empty").mkdir()
     (root / "shortcut").symlink_to("src")
     result = search(**arguments)
@@ -91,7 +83,7 @@ def test_by_name_and_metadata(root, search, arguments, expected):
 
 def test_by_date(root, search, grep):
     times = {"dec": datetime(2020, 12, 31, 23, 59), "jan": datetime(2021, 1, 2)}
-    write(root, dict.fromkeys([*times, "new"], "text"))
+    fill(root, dict.fromkeys([*times, "new"], "text"))
     for name, moment in times.items():
         os.utime(root / name, (0, moment.timestamp()))
     assert paths(search("2021-01", by="date")) == ["jan"]
@@ -102,7 +94,7 @@ def test_by_date(root, search, grep):
 
 
 def test_by_content_with_context_and_smart_case(root, grep):
-    write(root, {"a.log": "Error one\nok\n\nan error (2)", "b.log": "ERROR\n", "c.txt": "fine\n"})
+    fill(root, {"a.log": "Error one\nok\n\nan error (2)", "b.log": "ERROR\n", "c.txt": "fine\n"})
     assert grep("error", context=1) == {
         "files": [
             {
@@ -137,15 +129,15 @@ def test_every_usual_encoding_and_line_end_gives_the_same(root, grep, query, reg
     codecs = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "latin-1"]
     for end in ("\n", "\r\n", "\r"):
         text = f"menu{end}CAFÉ 80{end}end{end}"
-        write(root, {f"{codec}{end.encode().hex()}": text.encode(codec) for codec in codecs})
-        write(root, {f"be{end.encode().hex()}": f"\ufeff{text}".encode("utf-16-be")})
+        fill(root, {f"{codec}{end.encode().hex()}": text.encode(codec) for codec in codecs})
+        fill(root, {f"be{end.encode().hex()}": f"\ufeff{text}".encode("utf-16-be")})
     result = grep(query, regex=regex)
     assert lines(result) == [(2, "CAFÉ 80")] * 18
     assert "skipped" not in result
 
 
 def test_latin_1_that_starts_like_utf_8_and_named_encodings(root, grep):
-    write(root, {"fr": "café» ".encode("latin-1"), "jp": "x\n日本語 ok\n".encode("shift_jis")})
+    fill(root, {"fr": "café» ".encode("latin-1"), "jp": "x\n日本語 ok\n".encode("shift_jis")})
     assert paths(grep("café")) == ["fr"]
     assert paths(grep("ok")) == ["jp"]
     assert lines(grep("日本", encoding="shift_jis")) == [(2, "日本語 ok")]
@@ -155,22 +147,22 @@ def test_latin_1_that_starts_like_utf_8_and_named_encodings(root, grep):
     ("query", "regex"), [("café", False), ("cafe\u0301", False), ("CAFÉ?$|fé$", True)]
 )
 def test_accents_are_found_when_decomposed_or_beside_a_damaged_line(root, grep, query, regex):
-    write(root, {"nfc": "café\n", "nfd": "cafe\u0301\n", "none": "cafe\n"})
-    write(root, {"cut": "café\n".encode() + b"\xe2\x82\n", "mixed": b"\xc3\xa0\ncaf\xe9\n"})
+    fill(root, {"nfc": "café\n", "nfd": "cafe\u0301\n", "none": "cafe\n"})
+    fill(root, {"cut": "café\n".encode() + b"\xe2\x82\n", "mixed": b"\xc3\xa0\ncaf\xe9\n"})
     assert paths(grep(query, regex=regex)) == ["cut", "mixed", "nfc", "nfd"]
 
 
 def test_a_regex_taken_literally_gets_a_hint(root, grep):
-    write(root, {"a": "warning"})
+    fill(root, {"a": "warning"})
     assert "regex=true" in grep("error|warning")["hint"]
     assert "hint" not in grep("error")
 
 
 def test_ignored_and_binary_files_are_skipped_and_counted(root, search, grep):
     names = ["app/a.txt", "app/build/b.txt", "app/c.tmp", "app/keep.tmp", ".github/d.txt"]
-    write(root, dict.fromkeys([*names, ".git/e.txt"], "needle"))
-    write(root, {".gitignore": "\ufeff/app/build/\r\n*.tmp\r\n", "app/.ignore": "!keep.tmp"})
-    write(root, {"app/photo.jpg": b"\xff\xd8\xff\0needle", "app/paper.pdf": "%PDF-1.4 needle"})
+    fill(root, dict.fromkeys([*names, ".git/e.txt"], "needle"))
+    fill(root, {".gitignore": "\ufeff/app/build/\r\n*.tmp\r\n", "app/.ignore": "!keep.tmp"})
+    fill(root, {"app/photo.jpg": b"\xff\xd8\xff\0needle", "app/paper.pdf": "%PDF-1.4 needle"})
     found = grep("needle")
     assert paths(found) == [".github/d.txt", "app/a.txt", "app/keep.tmp"]
     assert found["skipped"] == {"binary": 2, "ignored": 3}
@@ -197,8 +189,8 @@ def test_ignored_and_binary_files_are_skipped_and_counted(root, search, grep):
 )
 def test_ignore_files_mean_what_they_do_to_git(root, search, grep, rules):
     names = ["x.c", "y.o", "#n", "sp ", "*"]
-    write(root, {f"{at}{name}": "needle" for at in ("", "a/", "a/b/", "b/") for name in names})
-    write(root, {".gitignore": rules})
+    fill(root, {f"{at}{name}": "needle" for at in ("", "a/", "a/b/", "b/") for name in names})
+    fill(root, {".gitignore": rules})
     plain = {"PATH": os.environ["PATH"], "HOME": str(root), "GIT_CONFIG_NOSYSTEM": "1"}
     subprocess.run(["git", "init", "-q"], cwd=root, env=plain, check=True)
     command = ["git", "ls-files", "-oz", "--exclude-standard"]
@@ -212,15 +204,15 @@ def test_ignore_files_mean_what_they_do_to_git(root, search, grep, rules):
     "switches", [{}, {"all": True}, {"glob": "{.env,*.pem,**}"}, {"glob": "*.{env,pem,txt}"}]
 )
 def test_secrets_and_the_outside_change_no_result(root, search, grep, switches):
-    write(root, {"app/plain.txt": "needle", ".gitignore": ".env\n.aws\n!*.pem\n"})
+    fill(root, {"app/plain.txt": "needle", ".gitignore": ".env\n.aws\n!*.pem\n"})
 
     def results():
         named = search("*", type="file", **switches)
         return named, grep("needle", **switches), grep("needle", encoding="utf-8", **switches)
 
     before = results()
-    write(root, dict.fromkeys([".env", "app/id_rsa", ".ssh/a.txt", ".aws/b.txt"], "needle"))
-    write(root, {".ssh/binary": b"\0needle"})
+    fill(root, dict.fromkeys([".env", "app/id_rsa", ".ssh/a.txt", ".aws/b.txt"], "needle"))
+    fill(root, {".ssh/binary": b"\0needle"})
     links = {"out": "../docs2", "out.txt": "../docs2/leak.txt", "in.txt": ".env", "keys": ".ssh"}
     for name, target in {**links, ".ignore": ".env"}.items():
         (root / name).symlink_to(target)
@@ -233,8 +225,8 @@ def test_secrets_and_the_outside_change_no_result(root, search, grep, switches):
 
 def test_a_folder_swapped_with_a_link_leaks_nothing(root, search, grep):
     """The kernel cannot help here: the link leads to a hidden folder inside the root."""
-    write(root, {f"work/{n}": "plain" for n in range(30)})
-    write(root, {f".ssh/{name}": "needle" for name in [*range(30), "needle"]})
+    fill(root, {f"work/{n}": "plain" for n in range(30)})
+    fill(root, {f".ssh/{name}": "needle" for name in [*range(30), "needle"]})
     (root / "link").symlink_to(".ssh")
     with ThreadPoolExecutor(1) as pool:
         calls = pool.submit(lambda: [(grep("needle"), search("needle")) for _ in range(40)])
@@ -252,7 +244,7 @@ def test_a_folder_swapped_with_a_link_leaks_nothing(root, search, grep):
 @pytest.mark.parametrize("by", ["name", "content"])
 def test_pages_cover_everything_once_in_order(root, search, by):
     names = [f"{folder}/item{n:03}" for folder in ("a", "a b", "a.c") for n in range(400)]
-    write(root, dict.fromkeys(names, "item"))
+    fill(root, dict.fromkeys(names, "item"))
     first = search("item", by=by)
     assert (paths(first), first["total"]) == (names[:100], 1200)
     assert "offset=100" in first["note"]
@@ -266,7 +258,7 @@ def test_pages_cover_everything_once_in_order(root, search, by):
 
 def test_a_large_file_pages_by_line_with_context(root, grep):
     text = "".join(f"row {n} {'x' * 40}\r\n" for n in range(1, 120_001))
-    write(root, {"big.log": text.encode() + "row café\r\n".encode("latin-1")})
+    fill(root, {"big.log": text.encode() + "row café\r\n".encode("latin-1")})
     result = grep("row")
     assert (result["total_matches"], len(lines(result))) == (120_001, 10)
     assert "as path" in result["note"]
@@ -280,13 +272,13 @@ def test_a_large_file_pages_by_line_with_context(root, grep):
 
 
 def test_a_long_line_is_shown_around_its_match(root, grep):
-    write(root, {"one.js": "é" * 2_000_000 + "needle" + "y" * 1_000_000})
+    fill(root, {"one.js": "é" * 2_000_000 + "needle" + "y" * 1_000_000})
     assert lines(grep("needle")) == [(1, f"…{'é' * 100}needle{'y' * 194}…")]
 
 
 def test_odd_names_and_special_files(root, hub, grep):
     names = ["-e", "new\nline", "~home", os.fsdecode(b"caf\xe9"), "d/" * 300 + "deep"]
-    write(root, dict.fromkeys(names, "needle"))
+    fill(root, dict.fromkeys(names, "needle"))
     os.mkfifo(root / "pipe")
     found = paths(grep("needle"))
     assert len(found) == len(names)
@@ -297,7 +289,7 @@ def test_odd_names_and_special_files(root, hub, grep):
 @pytest.mark.skipif(os.geteuid() == 0 and not ENABLED, reason="unconfined, root reads anything")
 def test_unreadable_files_are_counted_and_an_unreadable_parent_is_no_obstacle(tmp_path):
     root = tmp_path / "parent/root"
-    write(root, dict.fromkeys(["open", "closed", "shut/a"], "needle"))
+    fill(root, dict.fromkeys(["open", "closed", "shut/a"], "needle"))
     modes = {root / "closed": 0, root / "shut": 0, root.parent: 0o100}
     for path, mode in modes.items():
         path.chmod(mode)
@@ -311,12 +303,12 @@ def test_unreadable_files_are_counted_and_an_unreadable_parent_is_no_obstacle(tm
 
 
 def test_nested_quantifiers_return(root, search, grep):
-    write(root, {"a" * 200 + "!": "a" * 100_000 + "!"})
+    fill(root, {"a" * 200 + "!": "a" * 100_000 + "!"})
     assert grep("^(a+)+$", regex=True)["total"] == search("^(a+)+$", regex=True)["total"] == 0
 
 
 def test_without_reading_names_can_still_be_searched(tmp_path):
-    write(tmp_path, {"a.txt": "needle"})
+    fill(tmp_path, {"a.txt": "needle"})
     settings = {"permissions": {"allowReadFiles": False}}
     with Harness("ums-search", roots=[tmp_path], settings=settings) as hub:
         assert paths(hub.call("search_files", query="a")) == ["a.txt"]
@@ -344,14 +336,14 @@ def test_without_reading_names_can_still_be_searched(tmp_path):
     ],
 )
 def test_bad_input_names_the_cause(root, search, arguments, message):
-    write(root, {"a.pdf": "%PDF-1.4"})
+    fill(root, {"a.pdf": "%PDF-1.4"})
     with pytest.raises(ToolError, match=message):
         search(**arguments)
 
 
 def test_a_call_past_its_deadline_ends_ripgrep_and_holds_up_no_other(tmp_path):
     """ripgrep waits for ever to open an ignore file that is a pipe."""
-    write(tmp_path, {"stuck/a": "needle", "fine/b": "needle"})
+    fill(tmp_path, {"stuck/a": "needle", "fine/b": "needle"})
     os.mkfifo(tmp_path / "stuck/.ignore")
 
     def searching():
