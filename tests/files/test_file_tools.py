@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from mcphub.linux import ENABLED
 from mcphub.testing import Harness
 
 PLUGINS = ["readfile", "writefile", "createdir", "listdir", "organize", "delete", "compress"]
@@ -183,7 +183,7 @@ def peaks(name):
     return {pid: int(status.split("VmHWM:")[1].split()[0]) for pid, status in statuses.items()}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Reads peak memory from /proc.")
+@pytest.mark.skipif(not ENABLED, reason="Finds workers by name, and their peak memory in /proc.")
 def test_a_200_megabyte_log_is_read_appended_to_and_zipped_in_little_memory(tmp_path):
     block = (b"x" * 99 + b"\n") * 10_000
     with open(tmp_path / "big.log", "wb") as log:
