@@ -118,8 +118,8 @@ class Calls:
             raise Refused(error) from None
 
     async def _plain(self, entry: Entry, arguments: Json, caller: Caller) -> Json:
-        # `undo` asks for itself, once it has a diff to show.
-        if entry.mode == "ask" and entry.name != "undo":
+        # The hub's own `undo` asks for itself, once it has a diff to show.
+        if entry.mode == "ask" and (entry.source.kind, entry.name) != ("hub", "undo"):
             await self._approve(entry, arguments, caller)
         result, proposed = await entry.source.call(entry.spec, arguments, caller, False)
         if proposed and proposed.edits:

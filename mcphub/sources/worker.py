@@ -12,9 +12,11 @@ from mcphub.changes.planning import Proposed
 from mcphub.codec import Json, encode
 from mcphub.errors import HubError, ToolError
 from mcphub.permissions import Permission
+from mcphub.protocol.revisions import is_content
 from mcphub.sources.launcher import describe_exit
 from mcphub.sources.lines import Lines
 from mcphub.sources.source import Caller, Reply, Source
+from mcphub.tasks import Tasks
 from mcphub.tools import ToolSpec
 from mcphub.worker.messages import ModelRequest, Ready, Report, Setup
 
@@ -53,7 +55,7 @@ class Worker:
         self._ids = itertools.count(1)
         self._calls: dict[int, _Call] = {}
         self._cancelled: dict[int, float] = {}
-        self._questions: set[asyncio.Task[None]] = set()
+        self._questions = Tasks()
         self._sweeper: asyncio.TimerHandle | None = None
         self.greeted = self._retired = False
         self._fault = ""
@@ -138,13 +140,13 @@ class Worker:
         elif report.progress and call.caller.progress:
             call.caller.progress(*report.progress)
         elif report.model:
-            task = self._loop.create_task(self._ask_model(report.question, report.model, call))
-            self._questions.add(task)
-            task.add_done_callback(self._questions.discard)
+            task = self._questions.start(self._ask_model(report.question, report.model, call))
             call.reply.add_done_callback(lambda _: task.cancel())
 
     def _finish(self, report: Report, result: Json, call: _Call | None) -> None:
-        _check_content(result)
+        data = result.get("structuredContent", {})
+        if not is_content(result.get("content")) or not isinstance(data, dict):
+            raise ValueError("a result needs a list of content blocks, and its data in an object")
         self.answered = True
         proposed = None
         if report.proposal:
@@ -195,14 +197,3 @@ class Worker:
                 )
         self._calls.clear()
         self._cancelled.clear()
-
-
-def _check_content(result: Json) -> None:
-    blocks = result.get("content")
-    if not isinstance(blocks, list) or not isinstance(result.get("structuredContent", {}), dict):
-        raise ValueError("a result needs a list of content")
-    for block in blocks:
-        if not isinstance(block, dict) or not isinstance(block.get("type"), str):
-            raise ValueError("a content block needs a type")
-        if block["type"] == "text" and not isinstance(block.get("text"), str):
-            raise ValueError("a text block needs text")

@@ -3,8 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import web
 
@@ -13,12 +12,12 @@ from mcphub.hub.hub import Hub
 from mcphub.protocol import jsonrpc, revisions
 from mcphub.protocol.headers import PROTOCOL_VERSION, SESSION_ID
 from mcphub.protocol.jsonrpc import RpcError
+from mcphub.tasks import Tasks
 from mcphub.transports.events import EventStream
 from mcphub.transports.guard import Refusal, read_body
 from mcphub.transports.questions import Questions
 from mcphub.transports.session import Session
 
-_T = TypeVar("_T")
 _MOST_SESSIONS = 10_000
 _IDLE_SECONDS = 24 * 3600
 _JSON = {"Content-Type": "application/json"}
@@ -45,7 +44,7 @@ class McpOverHttp:
         self._hub = hub
         self._questions = questions
         self._sessions: dict[str, _Kept] = {}  # The longest unused first.
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._detach = Tasks().start
         hub.listeners.add(self._hear)
 
     async def streamable(
@@ -135,12 +134,6 @@ class McpOverHttp:
             stream.abort()
             if kept.stream is stream:
                 kept.stream = kept.session.push = None
-
-    def _detach(self, work: Coroutine[Any, Any, _T]) -> asyncio.Task[_T]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
 
     def _keep(self, session: Session, token: str) -> str:
         while self._sessions:

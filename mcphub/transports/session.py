@@ -12,14 +12,13 @@ from mcphub.hub.hub import Hub
 from mcphub.protocol import headers as mirror
 from mcphub.protocol import jsonrpc, revisions
 from mcphub.protocol.jsonrpc import Id, RpcError
-from mcphub.protocol.revisions import MODERN
+from mcphub.protocol.revisions import INPUT_CAPABILITIES, MODERN
 from mcphub.sources.source import Caller, Emit
 from mcphub.transports import methods, relayed
 from mcphub.transports.methods import Request
 from mcphub.transports.questions import Questions
 
 _MAY_ASK = frozenset({"tools/call", "prompts/get", "resources/read"})
-_INPUTS = frozenset(revisions.INPUTS.values())
 _FEATURES = ("form", "url", "context", "tools")
 """Of elicitation and sampling."""
 
@@ -52,7 +51,7 @@ class Session:
         # A session may be kept for a day, so it holds nothing whose size the client chose.
         self.capabilities = {
             name: {feature: {} for feature in _FEATURES if feature in declared}
-            for name in _INPUTS
+            for name in INPUT_CAPABILITIES
             if isinstance(declared := capabilities.get(name), dict)
         }
         self.relays = bool(self.hub.servers.by_name)
@@ -157,7 +156,9 @@ class Session:
             raise RpcError(jsonrpc.METHOD_NOT_FOUND, f"Unknown method '{method[:100]}'.")
         task = self.running[request.id] = asyncio.current_task()
         try:
-            asks = "requestState" in params or not _INPUTS.isdisjoint(request.caller.capabilities)
+            asks = "requestState" in params or not INPUT_CAPABILITIES.isdisjoint(
+                request.caller.capabilities
+            )
             if modern and asks and method in _MAY_ASK:
                 run = self._questions.run
                 result = await run(request.caller, method, params, lambda: handler(request))

@@ -8,6 +8,7 @@ import pytest
 from mcp import Client
 from mcp.types import ElicitResult
 
+from tests.servers.standins import definition, stdio_entry
 from tests.support import fixture_plugin, until
 
 PLUGINS = ("ums-calc", "ums-writefile", "prying")
@@ -173,3 +174,11 @@ def test_mcphub_call_asks_at_the_terminal(hub, file, typed, status, content):
         terminal.sendline(typed)
         terminal.expect(pexpect.EOF)
     assert (terminal.exitstatus, file.read_text()) == (status, content)
+
+
+def test_anothers_tool_named_undo_is_asked_for_like_any_other(site):
+    entry = stdio_entry(site.folder / "tools.json", definition("undo")) | {"prefix": ""}
+    site.configure(mcpServers={"other": entry}, tools={"undo": "ask"})
+    done = site.run("call", "undo", only=["other"])
+    assert done.returncode == 1
+    assert "approv" in done.stderr
