@@ -10,26 +10,58 @@ import shutil
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import starmap
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar, cast
 
 import structlog
-from structlog.typing import EventDict, FilteringBoundLogger
+from structlog.typing import EventDict
 
 from mcphub.codec import Json, encode
 from mcphub.config.settings import MEGABYTE, Logging
 from mcphub.config.storage import locked, private_folder
 from mcphub.terminal import printable
 
-Log = FilteringBoundLogger
+_T = TypeVar("_T")
+_Queued = tuple[float, str, str, Json]
+"""An event's time, level, name and fields."""
 
-_LEVELS = {"debug": 0, "info": 1, "warning": 2, "error": 3, "critical": 3}
-_COLOURS = {"debug": "2", "info": "32", "warning": "33", "error": "31", "critical": "31"}
+_LEVELS = {"debug": 0, "info": 1, "warning": 2, "error": 3}
+_COLOURS = {"debug": "2", "info": "32", "warning": "33", "error": "31"}
 _BATCH_SECONDS = 0.02
 _MOST_QUEUED = 50_000
+_MOST_UNSHOWN_BATCHES = 500
+_MOST_RECENT = 2000
+
+
+class Log(structlog.BoundLoggerBase):
+    """Takes a fixed event name, and fields that nothing changes afterwards.
+
+    Its processors run later, on the writer's thread: a batch costs half of what its events would
+    cost one by one.
+    """
+
+    _logger: "_Writer[_Queued]"
+
+    def debug(self, event: str, **fields: object) -> None:
+        self._logger.add((time.time(), "debug", event, fields))
+
+    def info(self, event: str, **fields: object) -> None:
+        self._logger.add((time.time(), "info", event, fields))
+
+    def warning(self, event: str, **fields: object) -> None:
+        self._logger.add((time.time(), "warning", event, fields))
+
+    def error(self, event: str, **fields: object) -> None:
+        self._logger.add((time.time(), "error", event, fields))
+
+    def as_json(self, moment: float, level: str, event: str, fields: Json) -> bytes:
+        head = {"timestamp": moment, "level": level, "event": event}
+        (line,), _ = self._process_event(level, None, head | fields)
+        return cast(bytes, line)
 
 
 class Logs:
@@ -38,54 +70,44 @@ class Logs:
     def __init__(self, home: Path, settings: Logging, terminal: str | None = None) -> None:
         self.settings = settings
         self.path = private_folder(home / "log") / "mcpserver.log"
-        self.recent: deque[Json] = deque(maxlen=2000)
-        """The latest events. The last of them is event number `count`."""
-        self.count = 0
-        self._terminal_level = _LEVELS[terminal] if terminal else len(_LEVELS)
-        self._colour = os.isatty(2) and not os.environ.get("NO_COLOR")
-        self._file = _Writer(self._to_file)
-        self._terminal = _Writer(self._to_terminal)
-        self.log: Log = structlog.wrap_logger(
-            _Sink(self._queue),
-            processors=[self._stamp],
-            wrapper_class=structlog.make_filtering_bound_logger(0),
-            context_class=dict,
-        ).bind()
+        self.recent: tuple[int, list[bytes]] = 0, []
+        """How many events there have been, and the latest of them as JSON."""
+        self._labels = {
+            level: f"\x1b[{_COLOURS[level]}m{level:7}\x1b[0m" if _has_colour() else f"{level:7}"
+            for level, rank in _LEVELS.items()
+            if terminal and rank >= _LEVELS[terminal]
+        }
+        self._terminal = _Writer(_to_terminal, _MOST_UNSHOWN_BATCHES)
+        self._file = _Writer(self._write, _MOST_QUEUED)
+        self.log = Log(self._file, [_render], {})
 
     def close(self) -> None:
         """Write what is queued."""
         self._file.close(10)
         self._terminal.close(0.5)
 
-    def _stamp(self, _: object, level: str, event: EventDict) -> Any:
-        if _LEVELS[level] < _LEVELS[self.settings.level]:
-            raise structlog.DropEvent
-        second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
-        stamp = f"{_utc(second)}.{millisecond:03}Z"
-        return ({"timestamp": stamp, "level": level, "event": event.pop("event"), **event},), {}
+    def _write(self, events: list[_Queued]) -> None:
+        least = _LEVELS[self.settings.level]
+        if not (events := [event for event in events if _LEVELS[event[1]] >= least]):
+            return
+        lines = list(starmap(self.log.as_json, events))
+        count, recent = self.recent
+        self.recent = count + len(lines), (recent + lines)[-_MOST_RECENT:]
+        if text := "".join(self._readable(events)):
+            self._terminal.add(text)
+        self._to_file(lines)
 
-    def _queue(self, event: Json) -> None:
-        self.count += 1
-        self.recent.append(event)
-        self._file.add(event)
-        if _LEVELS[event["level"]] >= self._terminal_level:
-            self._terminal.add(event)
-
-    def _to_terminal(self, events: list[Json]) -> None:
+    def _readable(self, events: list[_Queued]) -> Iterator[str]:
         now = time.strftime("%H:%M:%S")
-        lines = []
-        for event in events:
-            _, level, name, *values = event.values()
-            label = f"\x1b[{_COLOURS[level]}m{level:7}\x1b[0m" if self._colour else f"{level:7}"
-            fields = " ".join(map("{}={}".format, list(event)[3:], values))
-            if not fields.isprintable():
-                fields = printable(fields).replace("\n", "\n    | ")
-            lines.append(f"{now} {label} {name} {fields}\n")
-        with open(2, "wb", closefd=False) as terminal:
-            terminal.write("".join(lines).encode(errors="replace"))
+        for _, level, name, fields in events:
+            if label := self._labels.get(level):
+                text = " ".join([f"{key}={value}" for key, value in fields.items()])
+                if not text.isprintable():
+                    text = printable(text).replace("\n", "\n    | ")
+                yield f"{now} {label} {name} {text}\n"
 
-    def _to_file(self, events: list[Json]) -> None:
-        data = b"\n".join([*map(encode, events), b""])
+    def _to_file(self, lines: list[bytes]) -> None:
+        data = b"\n".join([*lines, b""])
         # Opening for each batch, under the lock, means no hub ever writes to a rotated file.
         with locked(private_folder(self.path.parent) / "lock"):
             with open(self.path, "ab", opener=_private) as file:
@@ -115,30 +137,38 @@ def _private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def _has_colour() -> bool:
+    return os.isatty(2) and not os.environ.get("NO_COLOR")
+
+
+def _to_terminal(texts: list[str]) -> None:
+    with open(2, "wb", closefd=False) as terminal:
+        terminal.write("".join(texts).encode(errors="replace"))
+
+
+def _render(_: object, __: str, event: EventDict) -> bytes:
+    event["timestamp"] = _utc(int(event["timestamp"] * 1000))
+    return encode(event)
+
+
 @lru_cache(maxsize=1)
-def _utc(second: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
+def _utc(milliseconds: int) -> str:
+    second, rest = divmod(milliseconds, 1000)
+    return time.strftime(f"%Y-%m-%dT%H:%M:%S.{rest:03}Z", time.gmtime(second))
 
 
-class _Sink:
-    """The logger that structlog wraps."""
+class _Writer(Generic[_T]):
+    """A thread that passes queued events to `write`. Past `most` waiting, the oldest go."""
 
-    def __init__(self, queue: Callable[[Json], None]) -> None:
-        self.debug = self.info = self.warning = self.error = self.critical = queue
-
-
-class _Writer:
-    """A thread that passes queued events to `write`. If it falls far behind, the oldest go."""
-
-    def __init__(self, write: Callable[[list[Json]], None]) -> None:
+    def __init__(self, write: Callable[[list[_T]], None], most: int) -> None:
         self._write = write
-        self._events: deque[Json] = deque(maxlen=_MOST_QUEUED)
+        self._events: deque[_T] = deque(maxlen=most)
         self._wanted = threading.Event()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="mcphub-log", daemon=True)
         self._thread.start()
 
-    def add(self, event: Json) -> None:
+    def add(self, event: _T) -> None:
         self._events.append(event)
         if not self._wanted.is_set():
             self._wanted.set()

@@ -1,5 +1,7 @@
 """What the hub has done: the journal of changes, and the log."""
 
+from msgspec import Raw
+
 from mcphub.codec import Json
 from mcphub.console.routes import Routes
 from mcphub.hub.hub import Hub
@@ -32,7 +34,7 @@ class Activity:
 
     async def _logs(self, after: int = 0) -> Json:
         """The events since number `after`, and how many of them are no longer in memory."""
-        count, recent = self._hub.logs.count, list(self._hub.logs.recent)
+        count, recent = self._hub.logs.recent
         new = count - after if after <= count else count  # The hub may have been restarted.
-        events = recent[-new:] if new else []
+        events = list(map(Raw, recent[-new:])) if new else []
         return {"count": count, "events": events, "missed": new - len(events)}

@@ -42,4 +42,4 @@ class OwnTools(Source):
         self.tools = [tool.spec for tool in self._all.values() if tool.offered()]
 
     async def call(self, tool: ToolSpec, arguments: Json, caller: Caller, dry_run: bool) -> Reply:
-        return Reply(await self._all[tool.name].run(arguments, caller))
+        return await self._all[tool.name].run(arguments, caller), None

@@ -59,8 +59,9 @@ class Calls:
         """The tool's MCP result. A failure is a result too, except for `UnknownTool`."""
         started, outcome, entry = time.perf_counter(), "cancelled", None
         fields: Json = {}
-        if paths := [a[:500] for key in PATH_ARGUMENTS if isinstance(a := arguments.get(key), str)]:
-            fields["paths"] = paths
+        for key in PATH_ARGUMENTS:
+            if key in arguments and isinstance(path := arguments[key], str):
+                fields.setdefault("paths", []).append(path[:500])
         self.in_flight += 1
         try:
             entry = await self._find(name)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections.abc import Awaitable
 from typing import Any
 
 from mcphub.codec import Json, portable
@@ -53,17 +54,20 @@ class PluginSource(Source):
         if self._worker is None or self._is_outdated(self._worker.setup):
             self._renew()
 
-    async def call(self, tool: ToolSpec, arguments: Json, caller: Caller, dry_run: bool) -> Reply:
-        if self.state != "ready":
-            await self.settled()
-            if (
-                self.problem
-                or self._worker is None
-                or all(each.name != tool.name for each in self.tools)
-            ):
-                why = self.problem or f"no longer offers {tool.name}"
-                raise ToolError(f"The plugin {self.name} {why}. The log has its output.")
-        assert self._worker
+    def call(
+        self, tool: ToolSpec, arguments: Json, caller: Caller, dry_run: bool
+    ) -> Awaitable[Reply]:
+        if self.state == "ready" and self._worker:
+            return self._worker.call(tool, arguments, caller, dry_run)
+        return self._call_when_settled(tool, arguments, caller, dry_run)
+
+    async def _call_when_settled(
+        self, tool: ToolSpec, arguments: Json, caller: Caller, dry_run: bool
+    ) -> Reply:
+        await self.settled()
+        if self.problem or not self._worker or all(each.name != tool.name for each in self.tools):
+            why = self.problem or f"no longer offers {tool.name}"
+            raise ToolError(f"The plugin {self.name} {why}. The log has its output.")
         return await self._worker.call(tool, arguments, caller, dry_run)
 
     def _setup(self) -> Setup:

@@ -5,8 +5,9 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
+
+import msgspec
 
 from mcphub.changes.editor import Batch
 from mcphub.changes.planning import Proposed
@@ -42,14 +43,13 @@ class Conversation(Protocol):
     log_level: str
 
 
-@dataclass(slots=True)
-class Caller:
+class Caller(msgspec.Struct):
     """Who is calling, and the ways back to them. Each callback is None if there is no such way."""
 
     client: str = DEFAULT_CLIENT
-    capabilities: Json = field(default_factory=dict)
+    capabilities: Json = {}
     """The MCP capabilities that the client declared."""
-    meta: Json = field(default_factory=dict)
+    meta: Json = {}
     """The request's `_meta`."""
     progress: Callable[[float, float | None, str | None], object] | None = None
     ask: Callable[[Json, str | None], Awaitable[Json]] | None = None
@@ -80,9 +80,8 @@ class Caller:
         return self.session.log_level if self.session else self.meta.get(LOG_LEVEL)
 
 
-class Reply(NamedTuple):
-    result: Json
-    proposed: Proposed | None = None
+Reply = tuple[Json, Proposed | None]
+"""A call's MCP result, and the file changes that it asks for."""
 
 
 class Services(NamedTuple):
@@ -134,7 +133,9 @@ class Source(ABC):
         """Take up changed settings, without failing calls in flight."""
 
     @abstractmethod
-    async def call(self, tool: ToolSpec, arguments: Json, caller: Caller, dry_run: bool) -> Reply:
+    def call(
+        self, tool: ToolSpec, arguments: Json, caller: Caller, dry_run: bool
+    ) -> Awaitable[Reply]:
         """Run a tool whose arguments are valid, within its deadline. May raise `HubError`."""
 
     def set_state(self, state: State, problem: str = "") -> None:

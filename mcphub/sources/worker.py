@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import time
 from collections.abc import Callable
-from typing import NamedTuple
 
 import msgspec
 
@@ -26,7 +25,7 @@ _LARGEST_REPORT = 256 * 1024 * 1024
 _read_report = msgspec.json.Decoder(Report).decode
 
 
-class _Call(NamedTuple):
+class _Call(msgspec.Struct):
     reply: asyncio.Future[Reply]
     tool: ToolSpec
     caller: Caller
@@ -160,7 +159,7 @@ class Worker:
         self._cancelled.pop(report.id, None)
         self._calls.pop(report.id, None)
         if call and not call.reply.done():
-            call.reply.set_result(Reply(result, proposed))
+            call.reply.set_result((result, proposed))
 
     async def _ask_model(self, question: int, request: ModelRequest, call: _Call) -> None:
         reply: Json = {"question": question}

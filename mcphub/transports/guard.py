@@ -40,20 +40,21 @@ async def read_body(request: web.BaseRequest, limit: int) -> bytes:
     """The request's body, refused as soon as it is known to pass `limit` bytes."""
     if request.headers.get("Content-Encoding", "").lower() not in ("", "identity"):
         raise Refusal(415, "Send the body uncompressed.", {"Accept-Encoding": "identity"})
-    content, chunks, size = request.content, [], 0
-    if (request.content_length or 0) <= limit:
-        if not content.is_eof() and request.headers.get("Expect", "").lower() == "100-continue":
-            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-            request.writer.output_size = 0  # The response proper has not begun.
-        while size <= limit:
-            try:
-                chunk = content.read_nowait() if content.is_eof() else await content.readany()
-            except web.RequestPayloadError:
-                raise Refusal(400, "The body does not fit the encoding in its headers.") from None
-            chunks.append(chunk)
-            size += len(chunk)
-            if content.at_eof() and size <= limit:
-                return b"".join(chunks)
+    content, chunks = request.content, []
+    try:
+        if content.is_eof():  # Most bodies arrive with their headers.
+            if content.total_bytes <= limit:
+                return content.read_nowait()
+        elif (request.content_length or 0) <= limit:
+            if request.headers.get("Expect", "").lower() == "100-continue":
+                await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+                request.writer.output_size = 0  # The response proper has not begun.
+            while content.total_bytes <= limit:
+                if content.at_eof():
+                    return b"".join(chunks)
+                chunks.append(await content.readany())
+    except web.RequestPayloadError:
+        raise Refusal(400, "The body does not fit the encoding in its headers.") from None
     raise Refusal(413, f"A request has at most {limit:,} bytes (setting limits.requestMB).")
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from collections.abc import Awaitable
 from typing import Any
 
 from aiohttp import web
@@ -47,12 +48,17 @@ class McpOverHttp:
         self._detach = Tasks().start
         hub.listeners.add(self._hear)
 
-    async def streamable(
+    def streamable(
         self, request: web.BaseRequest, client: str, token: str
-    ) -> web.StreamResponse:
+    ) -> Awaitable[web.StreamResponse]:
         key = request.headers.get(SESSION_ID)
         if request.method == "POST":
-            return await self._post(request, key, client, token)
+            return self._post(request, key, client, token)
+        return self._follow_or_end(request, key, token)
+
+    async def _follow_or_end(
+        self, request: web.BaseRequest, key: str | None, token: str
+    ) -> web.StreamResponse:
         if request.method not in ("GET", "DELETE") or key is None:
             raise Refusal(405, "POST a JSON-RPC message here.", {"Allow": "POST"})
         kept = self._kept(key, token)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from mcphub.codec import Json
 from mcphub.errors import HubError
@@ -35,8 +36,7 @@ def _capabilities(request: Request) -> Json:
     return _OWN | _RELAYED if request.session.hub.servers.by_name else _OWN
 
 
-@dataclass(slots=True)
-class Request:
+class Request(msgspec.Struct):
     session: Session
     id: Id
     method: str

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 from mcphub.codec import Json
@@ -78,12 +78,17 @@ class Session:
             if not answer.done():
                 answer.set_exception(ToolError("The client left without answering."))
 
-    async def handle(
+    def handle(
         self, payload: Any, emit: Emit | None, headers: Mapping[str, str] | None = None
-    ) -> Json | list[Json] | None:
+    ) -> Coroutine[Any, Any, Json | list[Json] | None]:
         """The answer to a message or batch, if it has one. `emit` sends what comes before it."""
-        if not isinstance(payload, list):
-            return await self._handle(payload, emit, headers)
+        if isinstance(payload, list):
+            return self._handle_batch(payload, emit, headers)
+        return self._handle(payload, emit, headers)
+
+    async def _handle_batch(
+        self, payload: list[Any], emit: Emit | None, headers: Mapping[str, str] | None
+    ) -> Json | list[Json] | None:
         if not 0 < len(payload) <= jsonrpc.LARGEST_BATCH:
             message = f"A batch holds from 1 to {jsonrpc.LARGEST_BATCH} messages."
             return RpcError(jsonrpc.INVALID_REQUEST, message).response()
@@ -138,7 +143,7 @@ class Session:
             if emit and self.capabilities:
                 caller.ask = lambda requests, _: self._ask(requests, emit)
         caller.revision, caller.emit, caller.headers = revision, emit, headers
-        if emit and jsonrpc.is_id(token := meta.get("progressToken")):
+        if emit and "progressToken" in meta and jsonrpc.is_id(token := meta["progressToken"]):
             caller.progress = _progress_to(emit, token)
         return Request(self, message["id"], method, params, revision, caller, emit)
 

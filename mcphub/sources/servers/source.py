@@ -124,7 +124,7 @@ class ServerSource(Source):
         result = await self.request("tools/call", params, caller, tool.name)
         if not revisions.is_content(result.setdefault("content", [])):
             raise ToolError(f"The server {self.name} sent a result with malformed content.")
-        return Reply(result)
+        return result, None
 
     async def request(self, method: str, params: Json, caller: Caller, tool: str = "") -> Json:
         """Relay a client's request. It is sent again only if it surely did not arrive."""
