@@ -40,7 +40,7 @@ async def read_body(request: web.BaseRequest, limit: int) -> bytes:
     """The request's body, refused as soon as it is known to pass `limit` bytes."""
     if request.headers.get("Content-Encoding", "").lower() not in ("", "identity"):
         raise Refusal(415, "Send the body uncompressed.", {"Accept-Encoding": "identity"})
-    content, chunks = request.content, []
+    content, chunks = request.content, list[bytes]()
     try:
         if content.is_eof():  # Most bodies arrive with their headers.
             if content.total_bytes <= limit:
