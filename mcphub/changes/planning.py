@@ -27,8 +27,7 @@ class Proposed:
     The spool is opened and unlinked at once, so it outlives the worker and ends with this object.
     """
 
-    spool: int | None = None
-    spool_size = 0
+    _spool: int | None = None
 
     def __init__(
         self, proposal: Proposal, temp: str, granted: frozenset[Permission], started: float
@@ -36,20 +35,28 @@ class Proposed:
         self.edits = proposal.edits
         self.granted = granted
         self.started = started
+        self._data = proposal.data
+        self.size = len(proposal.data)
+        """Of all its new contents."""
         if not proposal.spool or "/" in proposal.spool:
             return
         with suppress(OSError, ValueError):
             path = f"{temp}/{proposal.spool}"
-            self.spool = os.open(path, READ)
-            status = os.fstat(self.spool)
+            self._spool, self.size = os.open(path, READ), 0
+            status = os.fstat(self._spool)
             os.unlink(path)
             # The hub can read more than a worker may: accept only a plain file of the worker's.
             if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:
-                self.spool_size = status.st_size
+                self.size = status.st_size
 
     def __del__(self) -> None:
-        if self.spool is not None:
-            os.close(self.spool)
+        if self._spool is not None:
+            os.close(self._spool)
+
+    def content(self, edit: Edit) -> Iterator[bytes]:
+        if self._spool is None:
+            return iter([self._data[edit.offset : edit.offset + edit.size]])
+        return read_range(self._spool, edit.offset, edit.size)
 
 
 class Planner:
@@ -135,8 +142,7 @@ class Planner:
             raise Conflict(path, "exists and is not a folder")
 
     def _write(self, root: str, path: str, status: os.stat_result | None, edit: Edit) -> None:
-        spool, offset, size = self._proposed.spool, edit.offset, edit.size
-        if spool is None or offset + size > self._proposed.spool_size:
+        if edit.offset + edit.size > self._proposed.size:
             raise ToolError(f"The plugin proposed {edit.path} without its content.")
         before, after, head = None, Node(stat.S_IFREG, fresh=True), None
         if status is not None:
@@ -147,10 +153,10 @@ class Planner:
             head = self._disk.content(root, path, status) if edit.action == "append" else None
 
         def content() -> Iterator[bytes]:
-            added = read_range(spool, offset, size)
+            added = self._proposed.content(edit)
             return chain(head(), added) if head else added
 
-        after.size = size + (status.st_size if status and head else 0)
+        after.size = edit.size + (status.st_size if status and head else 0)
         step = self._put(root, path, before, after, content)
         if status:
             step.saw(status)

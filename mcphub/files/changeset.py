@@ -1,9 +1,11 @@
 """Building a change set: the changes that a tool proposes and the hub applies."""
 
+import io
+import math
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import IO, Annotated, Literal
 
 import msgspec
@@ -17,6 +19,7 @@ from mcphub.permissions import Permission
 Stamp = tuple[int, int, int, int]
 Action = Literal["write", "append", "mkdir", "move", "delete"]
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+_MOST_IN_MESSAGE = 32 * 1024
 
 NEEDS: dict[Action, Permission] = {
     "write": Permission.WRITE,
@@ -48,10 +51,12 @@ class Edit(msgspec.Struct, array_like=True):
 
 
 class Proposal(msgspec.Struct):
-    """A whole change set. New contents lie end to end in `spool`, in the worker's folder."""
+    """A whole change set. New contents lie end to end: in `data` if they are small, or else in
+    the file `spool` in the worker's folder."""
 
     edits: list[Edit]
     spool: str = ""
+    data: bytes = b""
 
 
 class ChangeSet:
@@ -67,20 +72,25 @@ class ChangeSet:
         self._temp = temp
         self._edits: list[Edit] = []
         self._folders: set[str] = set()
-        self._spool: IO[bytes] | None = None
+        self._spool: IO[bytes] = io.BytesIO()
 
     def write(self, path: str, data: bytes, *, append: bool = False) -> str:
         """Create or replace a file, or add to its end."""
-        with self.open(path, append=append) as (file, shown):
+        with self._writing(path, append, len(data)) as (file, shown):
             file.write(data)
         return shown
 
-    @contextmanager
-    def open(self, path: str, *, append: bool = False) -> Iterator[tuple[IO[bytes], str]]:
+    def open(
+        self, path: str, *, append: bool = False
+    ) -> AbstractContextManager[tuple[IO[bytes], str]]:
         """Like `write`, for content that is streamed: yields a file, and the path to show.
 
         Write to the file in order, one `open` at a time. It does not start at position 0.
         """
+        return self._writing(path, append, math.inf)
+
+    @contextmanager
+    def _writing(self, path: str, append: bool, most: float) -> Iterator[tuple[IO[bytes], str]]:
         self._files.require(Permission.WRITE, "Writing a file")
         with self._sandbox.locate(path) as found:
             if path.endswith("/") or (found.status and not stat.S_ISREG(found.status.st_mode)):
@@ -88,8 +98,9 @@ class ChangeSet:
                     f"{path or '.'} is a folder or special file. Give the path of a file."
                 )
             self._check(found)
-        if self._spool is None:
+        if isinstance(held := self._spool, io.BytesIO) and held.tell() + most > _MOST_IN_MESSAGE:
             self._spool = open(f"{self._temp}/{os.urandom(8).hex()}", "xb")  # noqa: SIM115
+            self._spool.write(held.getvalue())
         start = self._spool.tell()
         yield self._spool, self._sandbox.display(found.path)
         self._make_folders(found.missing)
@@ -138,13 +149,13 @@ class ChangeSet:
 
     def finish(self) -> Proposal:
         """Hand the set over. From here the hub removes the spool."""
-        if self._spool is None:
-            return Proposal(self._edits)
+        if isinstance(self._spool, io.BytesIO):
+            return Proposal(self._edits, data=self._spool.getvalue())
         self._spool.close()
         return Proposal(self._edits, os.path.basename(self._spool.name))
 
     def discard(self) -> None:
-        if self._spool is not None:
+        if not isinstance(self._spool, io.BytesIO):
             os.unlink(self._spool.name)
             self._spool.close()
 

@@ -82,6 +82,8 @@ class Worker:
         limit = limits.request_bytes if caller.whole else limits.result_characters
         flags = (caller.whole, dry_run, caller.progress is not None)
         self._lines.send(encode((number, tool.name, arguments, seconds, limit, *flags)))
+        if not self._calls:  # An idle worker can begin while this turn of the loop goes on.
+            self._lines.flush()
         deadline = time.monotonic() + seconds
         self._calls[number] = _Call(reply, tool, caller, seconds, time.time(), deadline)
         self._sweeper = self._sweeper or self._loop.call_later(_SWEEP_SECONDS, self._sweep)

@@ -153,3 +153,27 @@ def test_an_edit_needs_its_tools_permission(hub):
 def test_a_malformed_set_fails_its_call_and_the_plugin_serves_on(hub, edit):
     assert "forger" in refused(hub, edit)
     assert hub.call("forge", edits=[]) == {"change": None}
+
+
+SIZES = '''
+from mcphub import Context, Permission, hookimpl, tool
+
+@tool(needs=[Permission.WRITE])
+def fill(ctx: Context, sizes: list[int]) -> None:
+    """Write a file of each size."""
+    for number, size in enumerate(sizes):
+        ctx.changes.write(str(number), bytes([number]) * size)
+
+@hookimpl
+def mcphub_tools():
+    return [fill]
+'''
+
+
+def test_contents_arrive_whole_in_the_message_or_in_a_file(site):
+    site.install("sizes", SIZES)
+    hub = site.serve("sizes")
+    for sizes in ([0], [5, 0, 7], [20_000, 12_768], [20_000, 12_769, 3], [100_000, 0, 1]):
+        hub.call("fill", sizes=sizes)
+        for number, size in enumerate(sizes):
+            assert (site.root / str(number)).read_bytes() == bytes([number]) * size
