@@ -29,6 +29,8 @@ def call(options: Options, client: str, tool: str, arguments: tuple[str, ...]) -
     \b
       mcphub call ums-calc expression="0.1 + 0.2"
       mcphub call ums-writefile '{"path": "a.txt", "data": "hello"}'
+
+    'mcphub tools TOOL' lists a tool's arguments.
     """
 
     async def work(server: Server) -> Json:
@@ -84,7 +86,7 @@ def _object(data: bytes) -> Json:
 def _value(text: str, schema: Any) -> Any:
     from mcphub.protocol.jsonrpc import RpcError, parse
 
-    kinds = _kinds(schema) - {"null"}
+    kinds = kinds_of(schema) - {"null"}
     if kinds == {"string"}:
         return text
     try:
@@ -93,7 +95,7 @@ def _value(text: str, schema: Any) -> Any:
         return text
 
 
-def _kinds(schema: Any) -> set[str]:
+def kinds_of(schema: Any) -> set[str]:
     """The JSON types that a schema allows, with "" for a part of it that does not say."""
     match schema:
         case {"type": str(kind)}:
@@ -101,7 +103,7 @@ def _kinds(schema: Any) -> set[str]:
         case {"type": list(kinds)}:
             return set(map(str, kinds))
         case {"anyOf": list(options)} | {"oneOf": list(options)}:
-            return {kind for option in options for kind in _kinds(option)}
+            return {kind for option in options for kind in kinds_of(option)}
         case {"enum": list(values)} if all(isinstance(value, str) for value in values):
             return {"string"}
     return {""}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mcphub.cli.options import Options, client_option, hub_options
+from mcphub.cli.options import Options, UserPath, client_option, hub_options
 from mcphub.errors import HubError
 from mcphub.terminal import printable
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 @click.option(
     "--watch",
     metavar="DIR",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=UserPath(exists=True, file_okay=False, path_type=Path),
     help="Tell the model of changes in this folder, with QUESTION as its instruction.",
 )
 @click.option("--url", metavar="URL", help="Use the running hub at this address.")

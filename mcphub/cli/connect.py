@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mcphub.cli.options import Options, hub_options
+from mcphub.cli.options import Options, UserPath, hub_options
 from mcphub.manage import connect as entries
 from mcphub.manage.apps import APPS, app_name
 from mcphub.sources import discovery
@@ -16,7 +16,7 @@ from mcphub.sources import discovery
 @click.option("--http", is_flag=True, help="Reach a running 'mcphub serve', with a token.")
 @click.option("--url", help="Its address, if not the one in the settings. Implies --http.")
 @click.option("--project", is_flag=True, help="Use the client's file in this folder.")
-@click.option("--file", type=click.Path(dir_okay=False, path_type=Path), help="Use this file.")
+@click.option("--file", type=UserPath(dir_okay=False, path_type=Path), help="Use this file.")
 @click.option("--name", default=entries.ENTRY_NAME, help="The entry's name in that file.")
 @click.option("--client", metavar="NAME", help="Give it this named client's rights.")
 @hub_options

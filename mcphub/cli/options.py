@@ -22,10 +22,18 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 Command = Callable[..., Any]
 
+
+class UserPath(click.Path):
+    """Expands `~`, which no shell has done in `--root=~/notes` or in a client's `args`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)
+
+
 config_option = click.option(
     "--config",
     "config_file",
-    type=click.Path(exists=True, dir_okay=False),
+    type=UserPath(exists=True, dir_okay=False),
     help="Use this settings file instead of the home's config.json.",
 )
 client_option = click.option(
@@ -36,14 +44,25 @@ _HUB_OPTIONS = (
     click.option(
         "--root",
         multiple=True,
-        type=click.Path(exists=True, file_okay=False),
+        type=UserPath(exists=True, file_okay=False),
         help="A folder that tools may use, instead of the configured ones. Repeatable.",
     ),
-    click.option("--allow", multiple=True, type=_FLAG, metavar="FLAG", help="Grant a permission."),
+    click.option(
+        "--allow",
+        multiple=True,
+        type=_FLAG,
+        metavar="FLAG",
+        help=f"Grant a permission: {', '.join(Permission)}.",
+    ),
     click.option(
         "--deny", multiple=True, type=_FLAG, metavar="FLAG", help="Withhold a permission."
     ),
-    click.option("--only", multiple=True, metavar="PLUGIN", help="Run just this. Repeatable."),
+    click.option(
+        "--only",
+        multiple=True,
+        metavar="PLUGIN",
+        help="Run just this plugin or server. Repeatable.",
+    ),
     config_option,
 )
 

@@ -89,6 +89,7 @@ async def _run(server: Server, arguments: Json, client: str) -> Json:
     import signal
 
     from mcphub.cli.person import caller_at_terminal
+    from mcphub.hub.calls import UnknownTool
 
     caller = caller_at_terminal(client)
     caller.whole = not sys.stdout.isatty()
@@ -101,6 +102,11 @@ async def _run(server: Server, arguments: Json, client: str) -> Json:
         return await running
     except asyncio.CancelledError:
         raise click.Abort from None
+    except UnknownTool:
+        raise HubError(
+            "Operations need a tool that changes files, or a third-party server, and this hub has "
+            "neither. See: mcphub tools"
+        ) from None
 
 
 def _save(saved: SavedOperations, operation: Operation) -> None:

@@ -52,6 +52,10 @@ def serve_alone(
     from mcphub.sources.discovery import select
 
     (plugin,) = select([click.get_current_context().info_name or ""])
+    if set(options.only) - {plugin.name}:
+        raise click.UsageError("This runs one plugin. For several, use: mcphub serve --only ...")
+    if client != "default" and not stdio:
+        raise click.UsageError("--client is for --stdio. On a port, a client's token names it.")
     options = options._replace(only=(plugin.name,))
     if stdio:
         options.run(lambda server: _serve_stdio(server, client), "warning", alone=True)

@@ -163,3 +163,47 @@ def test_doctor_tells_a_busy_port_from_a_wrong_host(site, host, said):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         site.configure(host=host, serverPort=taken.getsockname()[1])
         assert said in site.run("doctor", only=["ums-calc"]).stdout
+
+
+def test_a_tilde_that_no_shell_expanded_is_the_users_folder(site):
+    (site.user / "a.txt").write_text("found")
+    (site.user / "other.json").write_text("{}")
+    options = "--root=~", "--config=~/other.json"
+    done = site.run("call", "ums-readfile", "path=a.txt", *options, only=["ums-readfile"])
+    assert done.stdout == "found"
+    site.run("connect", "cursor", "--file=~/client.json")
+    assert "stdio" in (site.user / "client.json").read_text()
+
+
+def test_a_misspelt_command_gets_a_suggestion(site):
+    assert "'serve'" in site.run("sevre").stderr
+
+
+def test_tools_shows_one_tools_arguments(site):
+    done = site.run("tools", "organize_files", "--deny=allowRenameFiles", only=["ums-organize"])
+    said = " ".join(done.stdout.split())
+    assert "[extension | date | modified; required]" in said
+    assert "move_file" not in said
+    assert "needs allowRenameFiles" in done.stderr
+
+
+def test_a_plugin_alone_says_why_its_tool_is_unavailable(site):
+    output = site.start(site.command("--port=0", program="ums-delete")).output
+    assert "delete_file needs allowDeleteFiles" in output
+    assert "mcphub connect CLIENT --only ums-delete" in output
+
+
+@pytest.mark.parametrize("option", ["--client=cursor", "--only=ums-readfile"])
+def test_a_plugin_alone_refuses_an_option_that_would_do_nothing(site, option):
+    done = site.run("--port=0", option, program="ums-calc")
+    assert done.returncode == 2
+    assert option.partition("=")[0] in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("only", "said"), [("ums-calc", "need a tool that changes files"), ("ums-createdir", "absent")]
+)
+def test_run_tells_a_hub_without_operations_from_a_missing_tool(site, only, said):
+    done = site.run("run", "-", only=[only], input='{"steps": [{"tool": "absent"}]}')
+    assert done.returncode == 1
+    assert said in done.stderr
