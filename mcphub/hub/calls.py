@@ -1,13 +1,12 @@
 """The call path: lookup, access, validation, approval, the call, its changes, the log."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
-from weakref import WeakValueDictionary
 
-from mcphub.changes.editor import Batch, Overtaken
+from mcphub.changes.editor import Batch
 from mcphub.changes.history import change_id
 from mcphub.changes.journal import About
 from mcphub.changes.planning import Proposed
@@ -28,7 +27,6 @@ from mcphub.protocol import jsonrpc
 from mcphub.sources.source import Approval, Caller
 
 PATH_ARGUMENTS = ("path", "source", "destination", "save_to")
-_MOST_PLANS = 50
 
 
 class UnknownTool(ToolError):
@@ -53,18 +51,17 @@ class Calls:
         self._clients = clients
         self._approvals = approvals
         self._changes = changes
-        self._turns: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
 
     async def call(self, name: str, arguments: Json, caller: Caller) -> Json:
         """The tool's MCP result. A failure is a result too, except for `UnknownTool`."""
         started, outcome, entry = time.perf_counter(), "cancelled", None
         fields: Json = {}
-        for key in PATH_ARGUMENTS:
-            if key in arguments and isinstance(path := arguments[key], str):
-                fields.setdefault("paths", []).append(path[:500])
         self.in_flight += 1
         try:
             entry = await self._find(name)
+            for key in PATH_ARGUMENTS if entry.takes_paths else ():
+                if key in arguments and isinstance(path := arguments[key], str):
+                    fields.setdefault("paths", []).append(path[:500])
             self.check_access(entry, caller)
             self._admit(caller)
             arguments = _validated(entry, arguments)
@@ -121,7 +118,7 @@ class Calls:
     async def _plain(self, entry: Entry, arguments: Json, caller: Caller) -> Json:
         # The hub's own `undo` asks for itself, once it has a diff to show.
         if entry.mode == "ask" and (entry.source.kind, entry.name) != ("hub", "undo"):
-            await self._approve(entry, arguments, caller)
+            await self.approve(entry, arguments, caller)
         result, proposed = await entry.source.call(entry.spec, arguments, caller, False)
         if proposed and proposed.edits:
             raise Refused(f"{entry.name} proposed file changes, but declares no such permission.")
@@ -133,17 +130,12 @@ class Calls:
         dry_run, asks = bool(given.get("dry_run")), entry.mode == "ask"
         # Planning is harmless, so a person is asked once, with the diff, unless it is not.
         if asks and entry.acts_outside:
-            await self._approve(entry, given, caller)
+            await self.approve(entry, given, caller)
+        attempt = partial(self._plan_and_apply, entry, arguments, caller, dry_run, fields)
         if dry_run or asks:
-            return await self._plan_and_apply(entry, arguments, caller, dry_run, fields)
-        # Calls on one path take turns, so that each builds on the last one's result. Where two
-        # still collide, by another spelling or from another hub, the loser plans again.
+            return await attempt()
         key = tuple(fields.get("paths") or [entry.name])
-        async with self._turns.setdefault(key, asyncio.Lock()):
-            for _ in range(0 if entry.acts_outside else _MOST_PLANS):
-                with suppress(Overtaken):
-                    return await self._plan_and_apply(entry, arguments, caller, False, fields)
-            return await self._plan_and_apply(entry, arguments, caller, False, fields)
+        return await self._changes.turns.take(key, attempt, repeatable=not entry.acts_outside)
 
     async def _plan_and_apply(
         self, entry: Entry, arguments: Json, caller: Caller, dry_run: bool, fields: Json
@@ -160,7 +152,7 @@ class Calls:
         fingerprint = None
         if entry.mode == "ask":
             shown = await self._preview(proposed, diff=True)
-            await self._approve(entry, arguments, caller, shown)
+            await self.approve(entry, arguments, caller, shown)
             fingerprint = shown.fingerprint
         proposed.granted &= self._config.settings.allowed  # They may have narrowed meanwhile.
         batch = caller.batch or Batch(About(caller.client, entry.name))
@@ -185,9 +177,10 @@ class Calls:
             changes.editor.preview, proposed, changes.sandbox, limit, diff=diff
         )
 
-    async def _approve(
+    async def approve(
         self, entry: Entry, arguments: Json, caller: Caller, shown: Preview | None = None
     ) -> None:
+        """Return only if a person says yes, and the caller may then still use the tool."""
         approval = Approval(caller.client, entry.name, arguments, shown)
         await self._approvals.require(
             approval, caller, untouched=not (shown and entry.acts_outside)

@@ -16,6 +16,7 @@ from mcphub.codec import Json
 from mcphub.config.store import Config
 from mcphub.errors import ToolError
 from mcphub.files.sandbox import Sandbox
+from mcphub.hub.turns import Turns
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -30,6 +31,7 @@ class Changes:
         self._sandbox = Sandbox(config.rules)
         self.editor = Editor(config.home, lambda: config.settings.journal)
         self.journal = self.editor.journal
+        self.turns = Turns(self.journal.folder)
         self._jobs: SimpleQueue[_Job] = SimpleQueue()
         self._closing = self._closed = False
         Thread(target=self._serve, name="mcphub-journal", daemon=True).start()
@@ -55,6 +57,7 @@ class Changes:
         closing = self.run(self._close)
         self._closing = True
         await asyncio.shield(closing)
+        self.turns.close()
 
     def _close(self) -> None:
         self._closed = True
