@@ -60,5 +60,6 @@ async def _lock(file: BinaryIO, kind: int) -> None:
     """Wait for the lock, but not for long: its holder's plugin may hang, and no file needs it."""
     for _ in range(_MOST_POLLS):
         with suppress(BlockingIOError):
-            return fcntl.flock(file, kind | fcntl.LOCK_NB)
+            fcntl.flock(file, kind | fcntl.LOCK_NB)
+            return
         await asyncio.sleep(_POLL_SECONDS)
