@@ -81,11 +81,12 @@ class Worker:
         number, seconds, reply = next(self._ids), limits.call_seconds, self._loop.create_future()
         limit = limits.request_bytes if caller.whole else limits.result_characters
         flags = (caller.whole, dry_run, caller.progress is not None)
+        started = time.time()  # Before the worker can look at a file: later changes overtake it.
         self._lines.send(encode((number, tool.name, arguments, seconds, limit, *flags)))
         if not self._calls:  # An idle worker can begin while this turn of the loop goes on.
             self._lines.flush()
         deadline = time.monotonic() + seconds
-        self._calls[number] = _Call(reply, tool, caller, seconds, time.time(), deadline)
+        self._calls[number] = _Call(reply, tool, caller, seconds, started, deadline)
         self._sweeper = self._sweeper or self._loop.call_later(_SWEEP_SECONDS, self._sweep)
         return reply
 
