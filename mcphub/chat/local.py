@@ -30,7 +30,9 @@ class HubTools:
             if change := await self._hub.changes.run(self._made_since, tool, since):
                 raise StoppedTooLate(change) from None
             raise
-        entry = self._hub.catalog.entries.get(tool)
+        entries = self._hub.catalog.entries
+        if (entry := entries.get(name)) and entry.finds_others:  # A server may have a call_tool.
+            entry = entries.get(tool)
         journaled = entry and (entry.changes_files or entry.source.kind == "hub")
         data = result.get("structuredContent", {}) if journaled else {}
         return Outcome(result, data.get("change"))

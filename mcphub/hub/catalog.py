@@ -9,7 +9,7 @@ from mcphub.codec import Json
 from mcphub.config.settings import Mode, Settings
 from mcphub.hub.clients import Client
 from mcphub.hub.ranking import Words, words_of
-from mcphub.permissions import CHANGING, OUTSIDE, Permission, how_to_grant
+from mcphub.permissions import CHANGING, FILES, OUTSIDE, Permission, how_to_grant
 from mcphub.protocol.headers import Mirrored, mirrored_arguments
 from mcphub.sources.source import Source
 from mcphub.tools import ToolSpec
@@ -25,6 +25,8 @@ class Entry:
         """Whether it only leads to other tools, whose own switches then decide."""
         key, self.mode = _mode(self.name, source, {} if self.finds_others else settings.tools)
         allowed = settings.allowed
+        self.takes_paths = bool(spec.permissions & FILES)
+        """To any other tool, an argument such as `source` may be a person's text."""
         self.changes_files = bool(spec.permissions & CHANGING)
         self.acts_outside = bool(spec.permissions & OUTSIDE & allowed)
         """Whether running it can have effects beyond the changes that it proposes."""

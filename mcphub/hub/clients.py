@@ -44,6 +44,11 @@ class Client:
             )
         self.calls.append(now)
 
+    def uncount_call(self) -> None:
+        """For a call that is about to be counted a second time."""
+        if self.calls:
+            self.calls.pop()
+
 
 class Clients:
     """A token counts only while its client is in the settings, or is the default one."""

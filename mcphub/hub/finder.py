@@ -77,8 +77,7 @@ class FinderTools:
         if name == _CALL.name:
             raise ToolError("call_tool cannot call itself. Give the name that find_tools returned.")
         # The call inside is the one that counts against the limits.
-        if counted := hub.clients.get(caller.client).calls:
-            counted.pop()
+        hub.clients.get(caller.client).uncount_call()
         hub.calls.in_flight -= 1
         try:
             return await hub.call(name, arguments.get("arguments", {}), caller)

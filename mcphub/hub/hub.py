@@ -99,7 +99,7 @@ class Hub:
         """Start the sources, without waiting for them. A stopped hub can be started again."""
         if self.running:
             return
-        self.running = True
+        self.running, self._names_settled = True, False
         self._watcher = self._watcher or asyncio.create_task(self._watch())
         self.sources = [PluginSource(plugin, self.services) for plugin in self._plugins]
         recovering = self.changes.run(self.changes.editor.recover)

@@ -93,8 +93,10 @@ class Relay:
             source.subscribed.add(own)
             try:
                 await connection.subscribe(own)
-            except BaseException:
+            except BaseException as error:
                 self.unsubscribe(follower, uri)
+                if isinstance(error, HubError):
+                    raise HubError(f"The server {source.name} {source.explain(error)}.") from None
                 raise
 
     def unsubscribe(self, follower: Follower, uri: object = None) -> None:
@@ -138,6 +140,7 @@ class Relay:
             hub.clients.get(caller.client).count_call()
             if self._entry(source, name).mode == "ask" and method != "completion/complete":
                 await hub.approvals.require(Approval(caller.client, name, params), caller)
+                hub.calls.check_access(self._entry(source, name), caller)
             result = await source.request(method, params, caller)
             outcome = "ok"
             return result

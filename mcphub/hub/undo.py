@@ -14,7 +14,7 @@ from mcphub.hub.builtin import OwnTool, own_spec
 from mcphub.hub.catalog import Catalog
 from mcphub.hub.changes import dry_run_result
 from mcphub.permissions import Permission, how_to_grant
-from mcphub.sources.source import Approval, Caller
+from mcphub.sources.source import Caller
 from mcphub.tools import DRY_RUN
 
 if TYPE_CHECKING:
@@ -54,15 +54,15 @@ class UndoTools:
             return change.about.client == caller.client
 
         change = await changes.run(history.to_undo, changes.journal, arguments.get("change"), mine)
-        self._check_rights(change, caller, hub.catalog)
+        self._check_rights(change, caller, catalog := hub.catalog)
         if arguments.get("dry_run"):
             diff = Permission.READ in hub.config.settings.allowed
             shown = await changes.preview_undo(change, changes.sandbox, diff=diff)
             return structured(dry_run_result(change, shown))
-        if any(hub.catalog.entries[name].mode == "ask" for name in {"undo", *change.about.tools}):
+        if any(catalog.entries[name].mode == "ask" for name in {"undo", *change.about.tools}):
             shown = await changes.preview_undo(change, changes.sandbox, diff=True)
             shown = shown._replace(fingerprint=f"{change.number} {shown.fingerprint}")
-            await hub.approvals.require(Approval(caller.client, "undo", arguments, shown), caller)
+            await hub.calls.approve(catalog.entries["undo"], arguments, caller, shown)
             self._check_rights(change, caller, hub.catalog)
         return structured(await changes.undo(change, caller.client, changes.sandbox))
 

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Callable, Coroutine, Mapping
+from functools import partial
 from typing import Any
 
 from mcphub.codec import Json
@@ -15,7 +16,7 @@ from mcphub.protocol.jsonrpc import Id, RpcError
 from mcphub.protocol.revisions import INPUT_CAPABILITIES, MODERN
 from mcphub.sources.source import Caller, Emit
 from mcphub.transports import methods, relayed
-from mcphub.transports.methods import Request
+from mcphub.transports.methods import Handler, Request
 from mcphub.transports.questions import Questions
 
 _MAY_ASK = frozenset({"tools/call", "prompts/get", "resources/read"})
@@ -165,8 +166,8 @@ class Session:
                 request.caller.capabilities
             )
             if modern and asks and method in _MAY_ASK:
-                run = self._questions.run
-                result = await run(request.caller, method, params, lambda: handler(request))
+                work = partial(self._run, handler, request)
+                result = await self._questions.run(request.caller, method, params, work)
             else:
                 result = await handler(request)
         except asyncio.CancelledError:
@@ -178,6 +179,12 @@ class Session:
                 del self.running[request.id]
         result = revisions.modern_result(method, result) if modern else result
         return jsonrpc.response(request.id, result)
+
+    async def _run(self, handler: Handler, request: Request) -> Json:
+        """A request that is repeated to answer a question is one call to the rate limit."""
+        if request.caller.given[0] is not None:
+            self.hub.clients.get(self.client).uncount_call()
+        return await handler(request)
 
     def _take(self, message: Json) -> None:
         """A notification, or the answer to one of our questions."""

@@ -1,5 +1,6 @@
 """`${KEY}` in a server's entry, and keeping what it stands for out of all that the hub writes."""
 
+import json
 import os
 import re
 from collections.abc import Callable
@@ -52,8 +53,13 @@ def with_texts(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def resolve(server: str, setting: ServerSetting, stored: Secrets) -> Resolved:
-    """The entry with each key's stored secret, or else its variable, or else its default."""
+def resolve(
+    server: str, setting: ServerSetting, stored: Secrets, masked: tuple[str, ...] = ()
+) -> Resolved:
+    """The entry with each key's stored secret, or else its variable, or else its default.
+
+    What was `masked` before stays so.
+    """
     secrets: set[str] = set()
 
     def value_of(match: re.Match[str]) -> str:
@@ -77,6 +83,11 @@ def resolve(server: str, setting: ServerSetting, stored: Secrets) -> Resolved:
         if SECRET_NAME.search(name):
             secrets.add(re.sub("^(Bearer|Basic) ", "", value))
     lines = {line.strip() for secret in secrets for line in secret.splitlines()}
-    forms = {form for line in lines for form in (line, quote(line, safe="", errors="replace"))}
-    hidden = (form for form in forms if len(form) >= _SHORTEST_SECRET)
-    return Resolved(setting, tuple(sorted(hidden, key=len, reverse=True)))
+    hidden = {form for line in lines for form in _spellings(line) if len(form) >= _SHORTEST_SECRET}
+    return Resolved(setting, tuple(sorted(hidden.union(masked), key=len, reverse=True)))
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, in a URL, and in JSON."""
+    in_json = {json.dumps(secret, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
+    return {secret, quote(secret, safe="", errors="replace"), *in_json}

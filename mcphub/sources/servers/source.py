@@ -150,12 +150,12 @@ class ServerSource(Source):
             ) from None
         except ServerError as error:
             outcome = "" if isinstance(error, Unsent) else " The call may have had its effect."
-            raise ToolError(f"The server {self.name} {self._explain(error)}.{outcome}") from None
+            raise ToolError(f"The server {self.name} {self.explain(error)}.{outcome}") from None
         except RpcError as error:
             direct = caller.revision and not (caller.whole or caller.batch)
             if direct and (relayed := revisions.relayed_error(error, caller.revision)):
                 raise relayed from None
-            raise ToolError(f"The server {self.name} {self._explain(error)}.") from None
+            raise ToolError(f"The server {self.name} {self.explain(error)}.") from None
 
     async def _reconnected(self, seconds: float, tool: str) -> Link:
         if self.state == "ready":
@@ -182,7 +182,7 @@ class ServerSource(Source):
             try:
                 await self._serve()
             except Exception as error:
-                problem = self._explain(error)
+                problem = self.explain(error)
             was_up = self.state in ("ready", "restarting") and self.offer.is_live
             used = self._link and self._link.used
             healthy = was_up and (used or time.monotonic() - started > HEALTHY_SECONDS)
@@ -200,7 +200,9 @@ class ServerSource(Source):
 
     async def _serve(self) -> None:
         """Connect, and keep the list of tools current. Ends only by raising."""
-        self._resolved = resolve(self.name, self.setting, self.services.config.secrets)
+        # An earlier process may still print the key that it was given.
+        stored, earlier = self.services.config.secrets, self._resolved.secrets
+        self._resolved = resolve(self.name, self.setting, stored, earlier)
         if self.state == "starting":
             await self.offer.recall()
         self._link = link = Link(self, self._resolved.setting, self._hear)
@@ -267,7 +269,7 @@ class ServerSource(Source):
             self._tell(kind)
         self._others = offered
 
-    def _explain(self, error: Exception) -> str:
+    def explain(self, error: Exception) -> str:
         """What went wrong, in words that go on from the server's name."""
         if isinstance(error, RpcError):
             text = f"answered with error {error.code}: {error}"
