@@ -78,15 +78,20 @@ def test_every_tool_and_argument_is_described(site):
 
 
 def test_every_public_name_is_described():
-    assert (
-        missing([*mcphub.__all__, *mcphub.files.__all__, "Harness"], page("docs/plugins.md")) == []
-    )
+    assert missing([*mcphub.__all__, *mcphub.files.__all__, "Harness"], page("docs/api.md")) == []
+
+
+def anchors(file):
+    headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
 def test_every_link_leads_somewhere():
     for each in PAGES:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", each.read_text()):
-            assert (each.parent / target).exists(), f"{each.name}: {target}"
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", each.read_text()):
+            target = each.parent / name if name else each
+            assert target.exists(), f"{each.name}: {name}"
+            assert not anchor or anchor in anchors(target), f"{each.name}: {name}#{anchor}"
 
 
 def test_no_page_installs_a_strangers_package():

@@ -98,7 +98,8 @@ def test_wheels_and_the_plugin_tutorial(site, source):
     assert "brave-search" in environment.run("mcphub", "servers", "search", "--offline")
     assert str(environment.bin) in environment.run("mcphub", "connect", "codex", "--print")
 
-    environment.follow((REPOSITORY / "docs/plugins.md").read_text())
+    pages = (REPOSITORY / "docs" / name for name in ("plugins.md", "api.md"))
+    environment.follow("".join(page.read_text() for page in pages))
     assert {"todo_add", "todo_show", "ums-calc"} < set(environment.tools())
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}) + "\n"
     alone = json.loads(environment.run("todo-list", "--stdio", input=request))
