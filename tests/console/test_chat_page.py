@@ -10,6 +10,8 @@ from mcphub.console.markdown import parse
 from tests.chat.standins import Fail, Say, StandIn
 from tests.console.browser import MARKUP, part, press
 from tests.console.client import answer
+from tests.servers.entries import scripted, serve
+from tests.support import until
 
 
 @pytest.fixture(scope="module")
@@ -143,3 +145,34 @@ def test_a_saved_operation_is_previewed_run_and_undone(hub, tab):
 )
 def test_markdown_becomes_harmless_elements(text, tree):
     assert parse(text) == tree
+
+
+def test_a_message_sent_while_another_chat_loads_stays_in_its_own(tab, model):
+    hold, page, held = threading.Event(), tab.page, []
+    model.script(Say("Earlier."), Say("Begun. And more", hold=hold))
+    say(page, "An earlier chat")
+    expect(page.get_by_role("button", name="An earlier chat", exact=True)).to_be_visible()
+    press(page, "New chat")
+    page.route("**/api/chats/messages?*", lambda route: held.append(route))
+    press(page, "An earlier chat")
+    say(page, "A later chat")
+    expect(page.locator(".reply")).to_have_text("Begun.")
+    until(lambda: page.title() and held)[0].continue_()
+    expect(page.get_by_text("The model is still working")).to_be_visible()
+    hold.set()
+    expect(page.locator(".reply")).to_have_text("Begun. And more")
+
+
+def test_an_operation_shows_a_servers_own_plan_and_what_could_not_be_undone(site, new_tab):
+    planned = {"content": [], "structuredContent": {"plan": ["Pack", "Travel"]}}
+    steps = [
+        {"id": "trip", "tool": "s_raw", "args": {"result": f'"result": {json.dumps(planned)}'}},
+        {"tool": "s_crash"},
+    ]
+    (folder := site.home / "operations").mkdir()
+    (folder / "travel.json").write_text(json.dumps({"steps": steps}))
+    page = new_tab(serve(site, {"s": scripted(site)})).visit("Chat")
+    press(page, "travel")
+    press(page, "Run")
+    expect(part(page, "Result")).to_contain_text("cannot be undone: trip")
+    expect(part(page, "Result")).to_contain_text("Pack")

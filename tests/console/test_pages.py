@@ -286,6 +286,17 @@ def test_a_setting_is_saved_beside_an_edit_made_by_hand(hub, tab):
     assert len(answer(hub, "ums-readfile", path="long.txt")) <= 1000
 
 
+def test_what_is_typed_during_a_save_stays(tab):
+    page, held = tab.visit("Configuration"), []
+    page.route("**/api/settings", lambda route: held.append(route))
+    part(page, "Days to keep").fill("4")
+    press(part(page, "Journal"), "Save")
+    part(page, "Days to keep").fill("45")
+    until(lambda: page.title() and held)[0].continue_()
+    expect(page.get_by_text("Saved.", exact=True)).to_be_visible()
+    expect(part(page, "Days to keep")).to_have_value("45")
+
+
 def test_a_new_address_says_that_it_needs_a_restart(tab):
     page = tab.visit("Configuration")
     expect(part(page, "Port")).to_be_disabled()

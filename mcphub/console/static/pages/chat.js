@@ -24,6 +24,8 @@ const tray = h("div.line");
 const composer = h("form.composer", { onsubmit: submitted }, text, tray);
 let chat = { id: null, transcript: new Transcript(), turn: null };
 let model = {};
+/** Of several chats that are loading, the one asked for last is shown. */
+let openings = 0;
 
 text.onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -109,10 +111,12 @@ async function drawSide() {
 }
 
 async function open(id) {
+  const opening = ++openings;
+  const messages = id ? await get("chats/messages", { chat: id }) : [];
+  if (opening !== openings) return;
   if (chat.turn) throw new Error("The model is still working. Wait for it, or press Stop.");
   const transcript = new Transcript();
-  for (const message of id ? await get("chats/messages", { chat: id }) : [])
-    transcript.add(message);
+  for (const message of messages) transcript.add(message);
   transcript.finish();
   chat = { id, transcript, turn: null };
   draw();

@@ -84,8 +84,9 @@ function section(title, summary, rows, reload) {
         value: control.type === "number" ? control.valueAsNumber : control.value.trim(),
       };
     });
+    const sent = changed.map(({ control }) => [control, control.value]);
     await post("settings", { edits });
-    for (const { control } of changed) control.dataset.saved = control.value;
+    for (const [control, value] of sent) control.dataset.saved = value;
     await reload();
     toast("Saved.");
   });

@@ -31,6 +31,13 @@ export function step({ action, path, from }) {
   ];
 }
 
+/** Whether a result holds a dry run's plan. Another server's `plan` may be anything. */
+export const isPreview = (data) =>
+  data?.dry_run === true &&
+  typeof data.diff === "string" &&
+  Array.isArray(data.plan) &&
+  data.plan.every((each) => each?.action?.[0] && typeof each.path === "string");
+
 /** A change, planned or past: its steps and its diff. */
 export function preview({ plan = [], steps, diff: text }) {
   if (steps === 1 && text) return diff(text);

@@ -1,6 +1,6 @@
 import { post } from "../api.js";
 import { dialog } from "./dialog.js";
-import { preview } from "./diff.js";
+import { isPreview, preview } from "./diff.js";
 import { fill, h } from "./dom.js";
 import { schemaForm } from "./form.js";
 import { json } from "./format.js";
@@ -23,7 +23,8 @@ export function runOperation({ name, description, schema, tools, problem }) {
     const data = answer.structuredContent;
     fill(
       result,
-      data ? [outcome(data, dry), data.steps.map((each) => step(each, dry))] : toolResult(answer),
+      answer.isError ? toolResult(answer) : outcome(data, dry),
+      data?.steps.map((each) => step(each, dry)),
     );
   };
   const actions = h(
@@ -41,8 +42,7 @@ export function runOperation({ name, description, schema, tools, problem }) {
   dialog(name, about, steps, body, result).onclose = () => closing.abort();
 }
 
-function outcome({ error, change }, dry) {
-  if (error) return notice("bad", error);
+function outcome({ change }, dry) {
   if (!change) return notice("good", dry ? "A preview: nothing was changed." : "Done.");
   const undo = async () => {
     await post("changes/undo", { change });
@@ -57,7 +57,7 @@ function outcome({ error, change }, dry) {
 }
 
 function step({ id, tool, status, result, results = result ? [result] : [], error }, dry) {
-  const planned = results.filter((each) => Array.isArray(each?.plan));
+  const planned = results.filter(isPreview);
   const state = badge(
     dry && status === "done" ? "previewed" : status,
     { done: "good", failed: "bad" }[status],

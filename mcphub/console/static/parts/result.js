@@ -1,6 +1,6 @@
 /** A tool's result. */
 
-import { preview } from "./diff.js";
+import { isPreview, preview } from "./diff.js";
 import { h } from "./dom.js";
 import { json } from "./format.js";
 import { notice } from "./widgets.js";
@@ -11,7 +11,7 @@ export function image({ mimeType, data }) {
 
 export function toolResult({ content = [], structuredContent: data, isError }) {
   if (isError) return notice("bad", content.map((block) => block.text).join("\n"));
-  if (data?.dry_run && Array.isArray(data.plan)) {
+  if (isPreview(data)) {
     return [notice("good", "A preview: nothing was changed."), preview(data)];
   }
   if (data) return h("pre", { tabIndex: 0 }, json(data));
