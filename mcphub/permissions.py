@@ -1,6 +1,6 @@
 """What a tool may do. Each value is a key under `permissions` in the settings."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import StrEnum
 
 
@@ -25,8 +25,13 @@ OUTSIDE = frozenset({Permission.EXEC, Permission.NETWORK, Permission.MODEL})
 """A tool with one of these has effects that the journal cannot preview or undo."""
 
 
-def how_to_grant(missing: Iterable[Permission]) -> str:
-    """The end of a sentence that names the missing permissions and their settings."""
+def how_to_grant(missing: Iterable[Permission], overridden: Container[str] = ()) -> str:
+    """The end of a sentence that names the missing permissions and their settings.
+
+    For those that this run's options have `overridden`, the file does not count.
+    """
     names = sorted(missing)
+    if options := " ".join(f"--deny {name}" for name in names if name in overridden):
+        return f"needs {' and '.join(names)}. Start the hub without {options}"
     settings = " and ".join(f"permissions.{name}" for name in names)
     return f"needs {' and '.join(names)}. Set {settings} to true in config.json"

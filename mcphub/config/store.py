@@ -32,6 +32,7 @@ class Config:
         self.home = Path(home or home_folder()).resolve()
         self.file = Path(file).absolute() if file else self.home / "config.json"
         self.overrides = overrides or {}
+        self.fixed_permissions: Json = self.overrides.get("permissions", {})
         self.problem = ""
         """Why the file as it is now cannot be used, while earlier settings stay in force."""
         self._checker = Checker(SCHEMA, "setting")

@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from mcphub.codec import Json
-from mcphub.config.settings import Mode, Settings
+from mcphub.config.settings import Mode
+from mcphub.config.store import Config
 from mcphub.hub.clients import Client
 from mcphub.hub.ranking import Words, words_of
 from mcphub.permissions import CHANGING, FILES, OUTSIDE, Permission, how_to_grant
@@ -17,7 +18,8 @@ from mcphub.validation import Checker
 
 
 class Entry:
-    def __init__(self, spec: ToolSpec, source: Source, settings: Settings) -> None:
+    def __init__(self, spec: ToolSpec, source: Source, config: Config) -> None:
+        settings = config.settings
         self.name = spec.name
         self.spec = spec
         self.source = source
@@ -37,7 +39,7 @@ class Entry:
         elif reason := source.withheld.get(self.name):
             self.unavailable = reason
         elif missing := spec.needs - allowed:
-            self.unavailable = f"{self.name} {how_to_grant(missing)}."
+            self.unavailable = f"{self.name} {how_to_grant(missing, config.fixed_permissions)}."
         elif Permission.MODEL in spec.needs and not settings.llm.provider:
             self.unavailable = f"{self.name} needs a model. Set llm.provider in config.json."
 
@@ -77,11 +79,11 @@ def _mode(name: str, source: Source, modes: dict[str, Mode]) -> tuple[str, Mode]
 class Catalog:
     """A snapshot. The hub makes a new one whenever a source or the settings change."""
 
-    def __init__(self, sources: Iterable[Source], settings: Settings) -> None:
+    def __init__(self, sources: Iterable[Source], config: Config) -> None:
         claims: dict[str, list[Entry]] = defaultdict(list)
         for source in sources:
             for spec in source.tools:
-                claims[spec.name].append(Entry(spec, source, settings))
+                claims[spec.name].append(Entry(spec, source, config))
         self.conflicts: list[str] = []
         self.entries = {name: self._settle(name, claims[name]) for name in sorted(claims)}
 

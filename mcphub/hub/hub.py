@@ -85,7 +85,7 @@ class Hub:
     def catalog(self) -> Catalog:
         if self._catalog is None:
             self._own.configure()
-            self._catalog = Catalog([self._own, *self.sources], self.config.settings)
+            self._catalog = Catalog([self._own, *self.sources], self.config)
             for conflict in set(self._catalog.conflicts) - set(self._conflicts):
                 self.log.error("tool_conflict", problem=conflict)
             self._conflicts = self._catalog.conflicts

@@ -172,7 +172,10 @@ class Relay:
         for source in sources:
             if uri.startswith(alias := _ALIAS.format(plain(source.name))):
                 return source, uri.removeprefix(alias)
-        if len(sources) == 1:
+        # It may belong to a server that has failed, or that this client may not use.
+        others = (each for each in self._hub.servers.by_name.values() if each not in sources)
+        guessable = not any(self._is_known_of(each, uri) for each in others)
+        if guessable and len(sources) == 1:
             return sources[0], uri
         await asyncio.gather(*(self._fetch(k, caller) for k in ("resources", "resourceTemplates")))
         listed = [(source, own) for source, own, _ in self._items("resources", caller)]
@@ -182,14 +185,23 @@ class Relay:
         # A tool's result may link to a resource that is in no list.
         scheme = uri.partition(":")[0] + ":"
         alike = {source for source, own in listed + templates if own.startswith(scheme)}
-        if owners or len(alike) == 1:
+        if owners or (guessable and len(alike) == 1):
             return (owners or [*alike])[0], uri
         raise RpcError(INVALID_PARAMS, "Resource not found.", {"uri": uri})
+
+    def _is_known_of(self, source: ServerSource, uri: str) -> bool:
+        known = self._known.get(source, {})
+        return (
+            uri.startswith(_ALIAS.format(plain(source.name)))
+            or uri in known.get("resources", ())
+            or any(_fits(template, uri) for template in known.get("resourceTemplates", ()))
+        )
 
     async def _fetch(self, kind: str, caller: Caller) -> None:
         """Bring a list up to date. A server that is slow to answer keeps the one that it had."""
 
         async def fetch(source: ServerSource) -> None:
+            await source.settled()
             with suppress(HubError, RpcError):
                 if connection := source.connection:
                     self._known.setdefault(source, {})[kind] = await connection.list(kind)
@@ -202,8 +214,7 @@ class Relay:
         return tuple(
             source
             for source in self._hub.servers.by_name.values()
-            if source.connection
-            and source.connection.offers("prompts" if prompts else "resources")
+            if ("prompts" if prompts else "resources") in source.others
             and (prompts or self._allows(source, _resources(source), caller))
         )
 
@@ -216,7 +227,7 @@ class Relay:
                     yield source, own, item
 
     def _entry(self, source: ServerSource, name: str) -> Entry:
-        return Entry(ToolSpec({"name": name}), source, self._hub.config.settings)
+        return Entry(ToolSpec({"name": name}), source, self._hub.config)
 
     def _allows(self, source: ServerSource, name: str, caller: Caller) -> bool:
         client = self._hub.clients.by_name.get(caller.client)

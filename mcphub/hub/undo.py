@@ -96,4 +96,4 @@ class UndoTools:
             except Refused as error:
                 raise Refused(f"{prefix} {error}") from None
         if missing := change.about.permissions - hub.config.settings.allowed:
-            raise Refused(f"{prefix} It {how_to_grant(missing)}.")
+            raise Refused(f"{prefix} It {how_to_grant(missing, hub.config.fixed_permissions)}.")

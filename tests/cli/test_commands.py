@@ -46,7 +46,7 @@ def test_every_default_tool_suits_every_client(site):
 def test_tools_says_why_one_is_unavailable(site):
     output = site.run("tools", "--deny=allowReadFiles", only=["ums-calc", "ums-readfile"]).stdout
     assert output.startswith("ums-calc  ")
-    assert output.endswith("Set permissions.allowReadFiles to true in config.json.\n")
+    assert output.endswith("Start the hub without --deny allowReadFiles.\n")
 
 
 @pytest.mark.parametrize(

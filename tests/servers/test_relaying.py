@@ -136,10 +136,9 @@ def test_switches_and_tool_sets_cover_tools_prompts_and_resources(hub):
     assert "may not use" in hub.error("s_search", token)
     assert hub.rpc("prompts/list", token=token)["result"]["prompts"] == [{"name": "t_greet"}]
     assert "error" in hub.rpc("prompts/get", {"name": "s_greet"}, token)
+    hub.rpc("resources/list")
     for uri in ("own://s", "mcphub://s/same://a"):
-        assert (
-            hub.rpc("resources/read", {"uri": uri}, token)["result"]["contents"][0]["text"] == "t"
-        )
+        assert "not found" in hub.rpc("resources/read", {"uri": uri}, token)["error"]["message"]
 
 
 @pytest.mark.parametrize("era", ERAS)

@@ -45,6 +45,8 @@ class ServerSource(Source):
         self.offer = Offer(self)
         self.subscribed: set[str] = set()
         """The resources to follow, also after a restart."""
+        self.others: set[str] = set()
+        """Which of "prompts" and "resources" it offers, also while it restarts."""
         self._tell, self._updated = tell, updated
         self._resolved = Resolved(self.setting)
         self._link: Link | None = None
@@ -52,7 +54,6 @@ class ServerSource(Source):
         self._closing: dict[Link, asyncio.Task[None]] = {}
         self._stale = asyncio.Event()
         self._announce = False
-        self._others: set[str] = set()
 
     @property
     def pid(self) -> int | None:
@@ -265,9 +266,9 @@ class ServerSource(Source):
         """Announce the lists that have come or gone with the connection."""
         connection = self.connection
         offered = {k for k in ("prompts", "resources") if connection and connection.offers(k)}
-        for kind in offered | self._others:
+        for kind in offered | self.others:
             self._tell(kind)
-        self._others = offered
+        self.others = offered
 
     def explain(self, error: Exception) -> str:
         """What went wrong, in words that go on from the server's name."""
