@@ -79,7 +79,7 @@ class Substitution:
         if self._is_plain:
             for text in texts:
                 lines = _with_lf(text)
-                yield text, self._splice(text, lines, self._find(lines))
+                yield text, self._splice(text, lines, self._find(text, lines))
             return
         batch, size = [], 0
         for text in texts:
@@ -90,8 +90,9 @@ class Substitution:
                 batch, size = [], 0
         yield from self._with_ripgrep(batch)
 
-    def _find(self, lines: str) -> Iterator[_Match]:
+    def _find(self, text: Text, lines: str) -> Iterator[_Match]:
         search, end = self._pattern.literal or "", 0
+        _check_growth(text, lines.count(search) * (len(self._replace) - len(search)))
         while (start := lines.find(search, end)) >= 0:
             end = start + len(search)
             yield start, end, self._replace
@@ -136,13 +137,17 @@ class Substitution:
                 new.write(text.with_line_ends(replacement, start))
                 copied = end
                 count += 1
-                if new.tell() - copied > _MOST_GROWTH:
-                    raise ToolError(
-                        f"{text.path} would grow by over {_MOST_GROWTH >> 20} MB. "
-                        "Check the search and the replacement."
-                    )
+                _check_growth(text, new.tell() - copied)
         new.write(old[copied:])
         return Outcome(new.getvalue(), count, already)
+
+
+def _check_growth(text: Text, characters: int) -> None:
+    if characters > _MOST_GROWTH:
+        raise ToolError(
+            f"{text.path} would grow by over {_MOST_GROWTH >> 20} MB. "
+            "Check the search and the replacement."
+        )
 
 
 def _with_lf(text: Text) -> str:
