@@ -100,7 +100,7 @@ def test_no_permission_allows(hubs, listeners, code):
         ("socket.create_connection({tcp}).close()", False),
         ("socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp})", False),
         ("subprocess.run(['true'], check=True)", False),
-        ("os.memfd_create('program')", False),
+        ("memfd_create(b'program')", False),
     ],
 )
 def test_a_permission_must_be_both_declared_and_granted(hubs, listeners, code, by_default):
