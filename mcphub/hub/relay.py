@@ -41,7 +41,8 @@ class Relay:
         self._hub = hub
         self._known: WeakKeyDictionary[ServerSource, dict[str, dict[str, Json]]]
         self._known = WeakKeyDictionary()
-        self._followers: dict[tuple[ServerSource, str], dict[Follower, tuple[str, Caller]]] = {}
+        self._followers: dict[tuple[str, str], dict[Follower, tuple[str, Caller]]] = {}
+        """By a server's name and its own URI."""
         self._tasks = Tasks()
 
     async def listing(self, kind: str, caller: Caller) -> list[Json]:
@@ -88,7 +89,7 @@ class Relay:
         connection = source.connection
         if not connection or len(source.subscribed) >= _MOST_SUBSCRIPTIONS:
             raise RpcError(INVALID_PARAMS, f"The server {source.name} takes no subscriptions now.")
-        self._followers.setdefault((source, own), {})[follower] = str(uri), caller
+        self._followers.setdefault((source.name, own), {})[follower] = str(uri), caller
         if own not in source.subscribed:
             source.subscribed.add(own)
             try:
@@ -101,18 +102,21 @@ class Relay:
 
     def unsubscribe(self, follower: Follower, uri: object = None) -> None:
         """End one of a follower's subscriptions, or without `uri` all."""
-        for (source, own), followers in [*self._followers.items()]:
+        servers = self._hub.servers
+        for (name, own), followers in [*self._followers.items()]:
             if follower in followers and uri in (None, followers[follower][0]):
                 del followers[follower]
             if not followers:
-                del self._followers[source, own]
-                source.subscribed.discard(own)
-                self._tasks.start(_unsubscribe(source, own))
+                del self._followers[name, own]
+                servers.subscribed[name].discard(own)
+                if source := servers.by_name.get(name):
+                    self._tasks.start(_unsubscribe(source, own))
 
     def updated(self, source: ServerSource, params: Json) -> None:
         changed = str(params.get("uri"))
-        for (each, own), followers in self._followers.items():
-            if each is source and (changed == own or changed.startswith(own.rstrip("/") + "/")):
+        for (name, own), followers in self._followers.items():
+            within = changed == own or changed.startswith(own.rstrip("/") + "/")
+            if name == source.name and within:
                 for follower, (uri, caller) in followers.items():
                     if self._allows(source, _resources(source), caller):
                         follower({"uri": uri + changed.removeprefix(own)})

@@ -24,6 +24,8 @@ class Servers:
         updated: Callable[[ServerSource, Json], object],
     ) -> None:
         self.by_name: dict[str, ServerSource] = {}
+        self.subscribed: dict[str, set[str]] = {}
+        """Each server's resources that clients follow, kept while it is stopped or disabled."""
         self._services = services
         self._only = only
         self._tell, self._updated = tell, updated
@@ -49,6 +51,7 @@ class Servers:
     def _begin(self, name: str) -> ServerSource:
         from mcphub.sources.servers.source import ServerSource
 
-        source = ServerSource(name, self._services, self._tell, self._updated)
+        subscribed = self.subscribed.setdefault(name, set())
+        source = ServerSource(name, self._services, self._tell, self._updated, subscribed)
         source.begin()
         return source

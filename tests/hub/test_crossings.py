@@ -11,6 +11,7 @@ from mcp.types import ElicitResult
 
 from mcphub.chat import HubTools
 from mcphub.server import Server
+from mcphub.sources.source import Caller
 from tests.hub.test_approvals import CAN_ASK, YES
 from tests.servers.entries import scripted, tool
 from tests.support import Site, until
@@ -148,3 +149,16 @@ def test_a_chat_takes_no_change_of_a_hub_behind_this_one_for_its_own(site):
 
     outcome = asyncio.run(call())
     assert (outcome.result["structuredContent"]["change"], outcome.change) == ("c1", None)
+
+
+async def test_a_subscription_outlives_stop_and_start(site):
+    site.configure(mcpServers={"s": scripted(site)})
+    async with Server(["s"], home=site.home) as server:
+        hub, heard = server.hub, asyncio.Queue()
+        await hub.ready(everything=True)
+        await hub.relay.subscribe("own://s", heard.put_nowait, Caller())
+        await hub.stop()
+        await hub.start()
+        await hub.ready(everything=True)
+        await server.call("s_notify", {"method": "resources/updated", "uri": "own://s"})
+        assert await asyncio.wait_for(heard.get(), 20) == {"uri": "own://s"}

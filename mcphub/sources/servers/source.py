@@ -39,11 +39,12 @@ class ServerSource(Source):
         services: Services,
         tell: Callable[[str], object],
         updated: Callable[["ServerSource", Json], object],
+        subscribed: set[str],
     ) -> None:
         super().__init__(name, services)
         self.setting = services.config.settings.mcp_servers[name]
         self.offer = Offer(self)
-        self.subscribed: set[str] = set()
+        self.subscribed = subscribed
         """The resources to follow, also after a restart."""
         self.others: set[str] = set()
         """Which of "prompts" and "resources" it offers, also while it restarts."""
