@@ -16,6 +16,8 @@ from mcphub.sources.source import Source
 from mcphub.tools import ToolSpec
 from mcphub.validation import Checker
 
+_STRICTNESS = ("on", "ask", "off")
+
 
 class Entry:
     def __init__(self, spec: ToolSpec, source: Source, config: Config) -> None:
@@ -62,18 +64,21 @@ class Entry:
 
 
 def _mode(name: str, source: Source, modes: dict[str, Mode]) -> tuple[str, Mode]:
-    """The key that decides and its value: the name itself, its source's, or the longest pattern.
+    """The key that decides and its value.
 
-    A name that is both a tool's and its plugin's, as `ums-writefile` is, means the tool alone.
+    That is the name itself, or else the stricter of its source's name and the longest pattern,
+    or else `*`. A name that is both a tool's and its plugin's means the tool alone.
     """
     if name in modes:
         return name, modes[name]
+    patterns = [key for key in modes if key != "*" and fnmatchcase(name, key)]
+    keys = [max(patterns, key=len)] if patterns else []
     if source.name in modes and not (
         source.kind == "plugin" and any(tool.name == source.name for tool in source.tools)
     ):
-        return source.name, modes[source.name]
-    key = max((key for key in modes if fnmatchcase(name, key)), key=len, default=None)
-    return (name, "on") if key is None else (key, modes[key])
+        keys.append(source.name)
+    key = max(keys, key=lambda key: _STRICTNESS.index(modes[key]), default="*")
+    return (key, modes[key]) if key in modes else (name, "on")
 
 
 class Catalog:

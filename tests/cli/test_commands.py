@@ -207,3 +207,17 @@ def test_run_tells_a_hub_without_operations_from_a_missing_tool(site, only, said
     done = site.run("run", "-", only=[only], input='{"steps": [{"tool": "absent"}]}')
     assert done.returncode == 1
     assert said in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("switches", "off"),
+    [
+        ({"ums-organize": "on", "move*": "off"}, {"move_file"}),
+        ({"ums-organize": "off", "move*": "on"}, {"move_file", "organize_files"}),
+        ({"ums-organize": "on", "*": "off"}, set()),
+    ],
+)
+def test_of_a_plugins_switch_and_a_pattern_the_stricter_counts(site, switches, off):
+    site.configure(tools=switches)
+    tools = json.loads(site.run("tools", "--json", only=["ums-organize"]).stdout)
+    assert {t["name"] for t in tools if t["source"] != "mcphub" and not t["available"]} == off
