@@ -138,8 +138,9 @@ def test_deadlines_cancel_a_tool_and_replace_a_worker_that_ignores_them(site):
 
 def test_new_settings_replace_only_the_workers_they_touch_without_failing_calls(site, pool):
     hub = start(site)
-    calc = next(p for p in psutil.Process(hub.process.pid).children(True) if p.name() == "ums-calc")
+    hub.tools()
     old = psutil.Process(hub.call("pid")["result"])
+    (calc,) = set(old.parent().children()) - {old}
     waiting = pool.submit(hub.call, "slow", seconds=1.5)
     until(lambda: hub.call("history")["seen"])
     site.configure(plugins={"unruly": {"colour": "red"}}, permissions={"allowWriteFiles": False})

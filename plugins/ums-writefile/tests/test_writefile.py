@@ -159,6 +159,7 @@ def test_twenty_edits_and_twenty_appends_at_once_are_all_kept(hub, file):
         assert sorted(map(int, re.findall(pattern, file.read_text()))) == list(range(20))
 
 
+@pytest.mark.skipif("MCPHUB_PORTABLE" in os.environ, reason="only Linux keeps them")
 def test_an_edit_keeps_the_mode_and_extended_attributes(hub, file):
     file.touch()
     file.chmod(0o755)
