@@ -16,6 +16,7 @@ from mcphub.files.sandbox import Sandbox
 from mcphub.permissions import Permission
 
 _PROGRESS_INTERVAL = 0.05
+_PAUSE, _BETWEEN_PAUSES = 0.000001, 0.001
 
 
 class Request(msgspec.Struct, array_like=True):
@@ -56,7 +57,9 @@ class Context:
         self.request = request
         self.granted = granted
         """The permissions that this tool declared and the settings allow."""
-        self.deadline = time.monotonic() + request.seconds
+        now = time.monotonic()
+        self._pause_due = now + _BETWEEN_PAUSES
+        self.deadline = now + request.seconds
         """When the call will be cancelled, on the clock of `time.monotonic`."""
         self._host = host
 
@@ -118,6 +121,11 @@ class Context:
         """Raise `Cancelled` if nobody waits for the result any more."""
         if self.cancelled:
             raise Cancelled
+        # A thread that drops the GIL for an instant, as reading a cached file does, takes it back
+        # before a waiting one wakes. A real pause lets the plugin's other calls through.
+        if (now := time.monotonic()) > self._pause_due:
+            time.sleep(_PAUSE)
+            self._pause_due = now + _BETWEEN_PAUSES
 
     def wait(self, seconds: float) -> None:
         """Sleep, but raise `Cancelled` as soon as the call is cancelled."""
