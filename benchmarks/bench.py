@@ -10,13 +10,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
 import psutil
 
-from benchmarks.clients import HttpClient, Json, StdioClient
+from benchmarks.clients import Client, HttpClient, Json, StdioClient
 from benchmarks.peers import search_path
 
 HUB = "mcphub"
@@ -152,3 +153,15 @@ def megabytes(pid: int) -> float:
         with suppress(psutil.NoSuchProcess):
             total += process.memory_full_info().pss
     return total / 1e6
+
+
+def peak_megabytes(hub: Client, plugin: str, work: Callable[[], object]) -> float:
+    """The most that a plugin's processes hold while `work` runs."""
+    workers = psutil.Process(hub.process.pid).children(recursive=True)
+    worker = next(each for each in workers if each.name() == plugin)
+    with ThreadPoolExecutor() as pool:
+        call, peak = pool.submit(work), megabytes(worker.pid)
+        while wait([call], timeout=0.005).not_done:
+            peak = max(peak, megabytes(worker.pid))
+        call.result()
+    return peak

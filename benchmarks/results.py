@@ -12,6 +12,7 @@ import psutil
 
 Unit = Literal["s", "calls/s", "MB", "bytes"]
 """Times are given in seconds, and shown in a unit that suits them."""
+PEAK_MEMORY = "The plugin's peak memory for that (PSS, with ripgrep)"
 
 
 @dataclass(frozen=True)

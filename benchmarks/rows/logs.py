@@ -1,14 +1,11 @@
 """Counting and grouping the 404s of a large access log."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 
-import psutil
-
-from benchmarks.bench import HUB, Bench, megabytes, timed
+from benchmarks.bench import HUB, Bench, peak_megabytes, timed
 from benchmarks.clients import Json
 from benchmarks.inputs import access_log
-from benchmarks.results import AtMost, Faster, Result
+from benchmarks.results import PEAK_MEMORY, AtMost, Faster, Result
 
 _AWK = "LC_ALL=C awk '$9 == 404 { n[$7]++ } END { for (p in n) print p, n[p] }' access.log"
 
@@ -40,11 +37,5 @@ def run(bench: Bench) -> Iterator[Result]:
     work = f"Count and group the 404s of a {190 * bench.scale:,.0f} MB access log"
     yield Result(work, "s", Faster(2), times.pop(HUB), times)
 
-    workers = psutil.Process(hub.process.pid).children(recursive=True)
-    worker = next(each for each in workers if each.name() == "ums-logs")
-    with ThreadPoolExecutor() as pool:
-        call, peak = pool.submit(timed, analyze, hub_is_right), megabytes(worker.pid)
-        while wait([call], timeout=0.005).not_done:
-            peak = max(peak, megabytes(worker.pid))
-        call.result()
-    yield Result("The plugin's peak memory for that (PSS, with ripgrep)", "MB", AtMost(100), peak)
+    peak = peak_megabytes(hub, "ums-logs", lambda: timed(analyze, hub_is_right))
+    yield Result(PEAK_MEMORY, "MB", AtMost(100), peak)

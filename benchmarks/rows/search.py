@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 
-from benchmarks.bench import HUB, Bench, timed
+from benchmarks.bench import HUB, Bench, peak_megabytes, timed
 from benchmarks.clients import Json, StdioClient
 from benchmarks.inputs import NEEDLE, Tree, source_tree
 from benchmarks.peers import filesystem_server
-from benchmarks.results import Faster, Result, Within
+from benchmarks.results import PEAK_MEMORY, AtMost, Faster, Result, Within
 
 _REPLACEMENT = "current_endpoint"
 
@@ -18,7 +18,14 @@ def run(bench: Bench) -> Iterator[Result]:
     hub = bench.hub_stdio()
     yield _by_name(bench, hub, tree)
     yield _by_content(bench, hub, tree)
+    yield _memory(hub, "ums-search", "search_files", query=NEEDLE, by="content")
     yield _replace(bench, hub, tree)
+    yield _memory(hub, "ums-replace", "replace_text", search=NEEDLE, replace=_REPLACEMENT)
+
+
+def _memory(hub: StdioClient, plugin: str, tool: str, **arguments: str) -> Result:
+    peak = peak_megabytes(hub, plugin, lambda: hub.call(tool, **arguments))
+    return Result(PEAK_MEMORY, "MB", AtMost(100), peak)
 
 
 def _by_name(bench: Bench, hub: StdioClient, tree: Tree) -> Result:

@@ -128,11 +128,11 @@ def test_claude_codes_projects_and_broken_entries(site):
         return {"mcpServers": servers}
 
     content = holder(a={"command": "npx -y a"}, empty={}, odd="x", bad={"command": "x", "env": [1]})
-    content["projects"] = {"/work/shop": holder(a={"command": "./a"}), "/work/none": {}}
+    content["projects"] = {"/projects/shop": holder(a={"command": "./a"}), "/projects/none": {}}
     entries, notes = imported(site, put(site.user / ".claude.json", content))
     assert entries == {
         "a": {"command": "npx", "args": ["-y", "a"]},
-        "a-shop": {"command": "./a", "cwd": "/work/shop"},
+        "a-shop": {"command": "./a", "cwd": "/projects/shop"},
     }
     assert all(notes[name] for name in ("empty", "odd", "bad"))
 
