@@ -98,8 +98,10 @@ class Options(NamedTuple):
             import structlog  # noqa: F401
         import uvloop
 
+        from mcphub.linux.heap import keep_heap_compact
         from mcphub.server import Server
 
+        keep_heap_compact()
         server = Server(
             self.only or None,
             settings=self.overrides,
